@@ -1,0 +1,20 @@
+"""Set up, then run every check. With arguments, run only pytest and pass them on."""
+
+import subprocess
+import sys
+
+from environment import BIN, ROOT, prepare
+
+CHECKS = [
+    ["ruff", "check"],
+    ["ruff", "format", "--check"],
+    ["mypy"],
+    ["lint-imports"],
+    ["pytest", "--quiet", "--numprocesses=auto"],
+]
+
+prepare("dev")
+for program, *arguments in [["pytest", *sys.argv[1:]]] if sys.argv[1:] else CHECKS:
+    print("$", program, *arguments, flush=True)
+    if status := subprocess.call([BIN / program, *arguments], cwd=ROOT):
+        sys.exit(status)

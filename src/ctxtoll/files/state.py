@@ -1,0 +1,33 @@
+"""Small JSON files that hooks and reports share. Each can be lost without harm. Light enough for hooks to import."""
+
+import json
+
+from ctxtoll.files.atomic import write_atomically
+from ctxtoll.files.paths import own_path
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def read_object(path: str) -> "dict[str, Any]":
+    """The file's JSON object, or an empty one if there is none to be had."""
+    try:
+        with open(path, "rb") as file:
+            value = json.loads(file.read())
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def state_path(name: str) -> str:
+    # Names hold ids that the client chose, and an id must never become a path.
+    return own_path("state", "".join(char if char.isalnum() or char in "-." else "_" for char in name[:200]))
+
+
+def read_state(name: str) -> "dict[str, Any]":
+    return read_object(state_path(f"{name}.json"))
+
+
+def write_state(name: str, value: "dict[str, Any]") -> None:
+    write_atomically(state_path(f"{name}.json"), json.dumps(value).encode(), durable=False)

@@ -1,0 +1,1 @@
+"""Filling the ledger: which files to read, in how many processes, and when to commit."""

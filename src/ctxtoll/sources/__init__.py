@@ -1,0 +1,1 @@
+"""All that knows Claude Code's own formats. It only reads, and leaves storing and pricing to others."""

@@ -1,0 +1,155 @@
+"""Turning transcript records into requests, and into the state in which they leave each conversation.
+
+A request is an `assistant` record with `message.usage`. Usage anywhere else is a quotation.
+Copies of one response are merged by the ledger, which alone sees every file.
+"""
+
+from datetime import UTC, datetime
+
+from ctxtoll.core.reading import Lane, Request, Session, Thread
+from ctxtoll.sources.folders import project_of
+from ctxtoll.sources.records import SYNTHETIC_MODEL, Message, Progress, Record, Usage
+
+NEEDED_KINDS = frozenset(["assistant", "progress", "system", "custom-title", "ai-title", "agent-name"])
+# Ends `output_tokens` and `preTokens` alike, so every long line that matters has it. Inside a string
+# the quote would be escaped, so text that merely looks like a record does not.
+MARKER = b'okens"'
+
+_UNNAMED_AGENT = "sidechain"
+_EARLIEST_MS, _LATEST_MS = 946_684_800_000, 4_102_444_800_000  # The years 2000 and 2100.
+
+
+def parse_time_ms(timestamp: str | None) -> int:
+    """Milliseconds since the epoch, or 0 for what is no believable time."""
+    try:
+        moment = datetime.fromisoformat(timestamp or "")
+    except ValueError:
+        return 0
+    at_ms = round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
+    return at_ms if _EARLIEST_MS < at_ms < _LATEST_MS else 0
+
+
+def counts_of(usage: Usage) -> tuple[int, int, int, int, int, int]:
+    """Input, write, one-hour write, read, searches and context."""
+    fresh = usage.input_tokens or 0
+    write = usage.cache_creation_input_tokens or 0
+    read = usage.cache_read_input_tokens or 0
+    write_1h = 0
+    if split := usage.cache_creation:
+        write_1h = split.ephemeral_1h_input_tokens or 0
+        if write < (both := write_1h + (split.ephemeral_5m_input_tokens or 0)):
+            write = both
+    searches = (tools.web_search_requests or 0) if (tools := usage.server_tool_use) else 0
+    context = fresh + write + read
+    if (steps := usage.iterations) and len(steps) > 1:
+        # The top level sums the iterations, but the conversation is only as large as the last.
+        context = next((counts_of(step)[5] for step in reversed(steps) if step.type == "message"), context)
+    return fresh, write, write_1h, read, searches, context
+
+
+class Collector:
+    """Gathers one stretch of one file. The two ids stand in for records that name none."""
+
+    def __init__(self, session_id: str, agent_id: str) -> None:
+        self.session = Session(session_id)
+        self.requests: dict[Lane, list[Request]] = {}
+        self.threads: dict[str, Thread] = {}
+        self.began_ms = 0
+        self.undated_lines = 0
+        self._agent_id = agent_id
+
+    def add(self, records: list[Record]) -> None:
+        self._note_ends(records)
+        previous = None
+        for record in records:
+            kind = record.type
+            if kind == "assistant":
+                # Most responses fill several lines that say the same.
+                if (message := record.message) != previous and type(message) is Message:
+                    self._add_response(record, message, record)
+                    previous = message if message.id else None
+            elif kind not in NEEDED_KINDS:
+                continue
+            elif kind == "progress":
+                if record.data:
+                    self._add_echo(record, record.data)
+            elif kind == "system":
+                if record.subtype == "compact_boundary":
+                    self._add_compaction(record)
+                    previous = None
+            else:
+                self.session.custom_title = record.custom_title or self.session.custom_title
+                self.session.title = record.ai_title or self.session.title or record.agent_name
+
+    def _note_ends(self, records: list[Record]) -> None:
+        session = self.session
+        if not self.began_ms:
+            self.began_ms = next((at for record in records if (at := parse_time_ms(record.timestamp))), 0)
+        if session.project is None:
+            session.project = next((project_of(record.cwd) for record in records if record.cwd), None)
+        for record in reversed(records):
+            if record.type in ("user", "assistant", "system") and (at_ms := parse_time_ms(record.timestamp)):
+                session.id = record.session_id or session.id
+                session.entrypoint = record.entrypoint or session.entrypoint
+                session.version = record.version or session.version
+                session.last_ms = max(session.last_ms, at_ms)
+                break
+
+    def _agent_of(self, record: Record) -> str:
+        return self._agent_id or ((record.agent_id or _UNNAMED_AGENT) if record.is_sidechain else "")
+
+    def _add_echo(self, outer: Record, progress: Progress) -> None:
+        echo = progress.message
+        if isinstance(echo, Record) and echo.type == "assistant" and isinstance(echo.message, Message):
+            outer.is_sidechain, outer.agent_id = True, progress.agent_id
+            echo.timestamp = echo.timestamp or outer.timestamp
+            self._add_response(echo, echo.message, outer)
+
+    def _add_compaction(self, record: Record) -> None:
+        agent_id = self._agent_of(record)
+        thread = self.threads.setdefault(agent_id, Thread(record.session_id or self.session.id, agent_id, 0, 0))
+        thread.at_ms = parse_time_ms(record.timestamp) or thread.at_ms
+        thread.context_tokens = (record.compact_metadata.post_tokens or 0) if record.compact_metadata else 0
+        thread.compacted = True
+
+    def _add_response(self, record: Record, message: Message, place: Record) -> None:
+        """`place` says whose response it is: the record itself, or the one that echoes it."""
+        usage = message.usage
+        if usage is None or message.model == SYNTHETIC_MODEL:
+            return
+        counts = counts_of(usage)
+        output = usage.output_tokens or 0
+        if not (output or counts[5] or usage.iterations and any(counts_of(step)[5] for step in usage.iterations)):
+            return  # A proxy's placeholder, or a copy whose usage was zeroed.
+        if not (at_ms := parse_time_ms(record.timestamp)):
+            self.undated_lines += 1
+            return
+        request_id = record.request_id or ""
+        key = message.id or request_id or str(at_ms)
+        agent_id = self._agent_of(place)
+        session_id = place.session_id or self.session.id
+        model = message.model or "unknown"
+        fast = usage.speed == "fast"
+        # A fork's copied lines name the session that paid for them.
+        payer = place.request_session_id or session_id
+        lane = Lane(payer, agent_id, place.git_branch or "", model, fast, usage.inference_geo == "us")
+        rows = self.requests.get(lane) or self.requests.setdefault(lane, [])
+        if rows and (last := rows[-1])[0] == key and last[4:] == counts and last[1] == request_id:
+            # Only the output count grew. The ledger would merge the two as well, but far more slowly.
+            rows[-1] = (key, request_id, min(at_ms, last[2]), max(output, last[3]), *counts)
+        else:
+            rows.append((key, request_id, at_ms, output, *counts))
+        for index, step in enumerate(usage.iterations or ()):
+            if step.type == "advisor_message":
+                advisor = Lane(payer, agent_id, lane.branch, step.model or "unknown", False, lane.us_only)
+                row = (f"{key}/advisor/{index}", request_id, at_ms, step.output_tokens or 0, *counts_of(step))
+                self.requests.setdefault(advisor, []).append(row)
+
+        if counts[1]:
+            cache_seconds: int | None = 3600 if counts[2] else 300
+        else:
+            cache_seconds = earlier.cache_seconds if (earlier := self.threads.get(agent_id)) else None
+        finished = message.stop_reason in ("end_turn", "stop_sequence", "refusal")
+        self.threads[agent_id] = Thread(
+            session_id, agent_id, at_ms, counts[5], False, finished, model, fast, cache_seconds
+        )

@@ -1,0 +1,147 @@
+"""Writing readings into the ledger. Any reading can be written again, or in another order, to the same effect."""
+
+import os
+
+from msgspec.structs import astuple
+
+from ctxtoll.core.calendar import QUARTER_MS
+from ctxtoll.core.prices import NEVER, PriceTable
+from ctxtoll.core.reading import Cursor, Lane, Reading, Request
+from ctxtoll.store.ledger import Ledger
+
+IS_LONG = "context > tier_above_tokens AND at_ms < tier_until_ms"
+
+_SAVE_SESSION = """
+    INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (id) DO UPDATE SET
+        project = CASE WHEN ?9 THEN coalesce(?2, project) ELSE coalesce(project, ?2) END,
+        title = coalesce(?3, title), custom_title = coalesce(?4, custom_title),
+        entrypoint = coalesce(?5, entrypoint), version = coalesce(?6, version),
+        last_ms = max(last_ms, ?7), path = coalesce(?8, path)
+"""
+# Within one file the later line wins, even if the file was cut back. Between files the later time does.
+_SAVE_THREAD = """
+    INSERT INTO threads VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+    ON CONFLICT (session_id, agent_id) DO UPDATE SET
+        at_ms = ?3, context_tokens = ?4, compacted = ?5, finished = ?6, model = coalesce(?7, model),
+        fast = coalesce(?8, fast), cache_seconds = coalesce(?9, cache_seconds), path = ?10
+    WHERE path = ?10 OR at_ms <= ?3
+"""
+_SAVE_LANE = """
+    INSERT INTO lanes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+    ON CONFLICT (session_id, agent_id, branch, model, fast, us_only) DO UPDATE SET claim = min(claim, excluded.claim)
+    RETURNING id, claim
+"""
+_ROLL_UP = f"""
+    INSERT INTO quarters
+    SELECT ?1, at_ms - at_ms % {QUARTER_MS}, {IS_LONG}, min(at_ms), max(at_ms), count(*),
+        sum(input), sum(output), sum(write), sum(write_1h), sum(read), sum(searches)
+    FROM lanes JOIN requests ON lane = id WHERE id = ?1 AND at_ms >= ?2 GROUP BY 2, 3
+"""
+
+
+def load_stamps(ledger: Ledger) -> dict[str, str]:
+    return {os.fsdecode(path): stamp for path, stamp in ledger.execute("SELECT path, stamp FROM cursors")}
+
+
+def load_cursor(ledger: Ledger, path: str) -> Cursor:
+    row = ledger.execute("SELECT * FROM cursors WHERE path = ?", [os.fsencode(path)]).fetchone()
+    return Cursor(path, *row[1:]) if row else Cursor(path)
+
+
+class Writer:
+    """Requests and the cursors that cover them are committed together, so a kill at any moment loses neither."""
+
+    def __init__(self, ledger: Ledger, prices: PriceTable) -> None:
+        self._ledger = ledger
+        self._prices = prices
+        self._stale_from_ms: dict[int, int] = {}
+
+    def _begin(self) -> None:
+        if not self._ledger.in_transaction:
+            self._ledger.execute("PRAGMA cache_size = -24000")
+            self._ledger.execute("BEGIN IMMEDIATE")
+
+    def commit(self) -> None:
+        if self._ledger.in_transaction:
+            stale = [(lane, at_ms - at_ms % QUARTER_MS) for lane, at_ms in self._stale_from_ms.items()]
+            self._ledger.executemany("DELETE FROM quarters WHERE lane = ? AND at_ms >= ?", stale)
+            self._ledger.executemany(_ROLL_UP, stale)
+            self._ledger.execute("COMMIT")
+            self._stale_from_ms.clear()
+
+    def forget_files(self, paths: list[str]) -> None:
+        """Drop the cursors of files that are gone. Their requests stay."""
+        if paths:
+            self._begin()
+            self._ledger.executemany("DELETE FROM cursors WHERE path = ?", [[os.fsencode(path)] for path in paths])
+
+    def follow_tiers(self) -> None:
+        """Sum again the lanes whose long-context threshold has changed in the price table."""
+        in_use = self._ledger.execute("SELECT DISTINCT model, tier_above_tokens, tier_until_ms FROM lanes").fetchall()
+        for model, *tier in in_use:
+            if tier != (current := self._tier(model)):
+                self._begin()
+                change = "UPDATE lanes SET tier_above_tokens = ?, tier_until_ms = ? WHERE model = ? RETURNING id"
+                for (lane_id,) in self._ledger.execute(change, [*current, model]).fetchall():
+                    self._mark_stale(lane_id, 0)
+
+    def _tier(self, model: str) -> list[int]:
+        price = self._prices.find(model)
+        return [price.tier_above_tokens, price.tier_until_ms] if price else [NEVER, NEVER]
+
+    def add(self, reading: Reading) -> None:
+        self._begin()
+        execute, session = self._ledger.execute, reading.session
+        path = os.fsencode(reading.cursor.path)
+        execute("INSERT OR REPLACE INTO cursors VALUES (?, ?, ?, ?, ?, ?)", (path, *astuple(reading.cursor)[1:]))
+        # A session belongs to the folder in which it began, wherever it or its subagents went later.
+        sets_project = reading.is_main and reading.from_start
+        execute(_SAVE_SESSION, (*astuple(session), path if reading.is_main else None, sets_project))
+        for thread in reading.threads:
+            execute(_SAVE_THREAD, (*astuple(thread), path))
+        for lane, requests in reading.requests.items():
+            if lane.session_id != session.id:
+                execute("INSERT OR IGNORE INTO sessions (id, project) VALUES (?, ?)", (lane.session_id, session.project))
+            self._add_requests(lane, requests, reading)
+
+    def _add_requests(self, lane: Lane, requests: list[Request], reading: Reading) -> None:
+        # Of two lanes that hold one response, the smaller claim is taken for the original: the main
+        # conversation before a subagent, then the file that began first, then the one that ended first.
+        began_ms, ended_ms = reading.cursor.began_ms, reading.session.last_ms
+        claim = f"{bool(lane.agent_id):d}{began_ms:013}{ended_ms:013}{lane.session_id}"
+        lane_id, claim = self._ledger.execute(_SAVE_LANE, (*astuple(lane), claim, *self._tier(lane.model))).fetchone()
+        self._mark_stale(lane_id, min([request[2] for request in requests]))
+        insert = f"INSERT OR IGNORE INTO requests VALUES ({lane_id}, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        if self._ledger.executemany(insert, requests).rowcount < len(requests):
+            for request in requests:
+                self._merge(lane_id, claim, request)
+
+    def _merge(self, lane_id: int, claim: str, new: Request) -> None:
+        """The one rule for copies of a response: one row per message id, with each count at its highest."""
+        find = "SELECT claim, requests.* FROM requests JOIN lanes ON id = lane WHERE key = ?"
+        key = new[0]
+        found = self._ledger.execute(find, [key]).fetchone()
+        if _are_different_requests(found[2:], new):
+            key = f"{key}#{new[4]}:{new[5]}:{new[7]}"
+            found = self._ledger.execute(find, [key]).fetchone()
+        row = (lane_id, key, *new[1:])
+        if found:
+            stored_claim, stored = found[0], found[1:]
+            if stored == row:
+                return
+            owner, other = (row, stored) if claim < stored_claim else (stored, row)
+            row = (owner[0], key, owner[2] or other[2], min(stored[3], row[3]), *map(max, stored[4:], row[4:]))
+            if stored == row:
+                return
+            self._mark_stale(stored[0], row[3])
+        self._mark_stale(row[0], row[3])
+        self._ledger.execute("INSERT OR REPLACE INTO requests VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+
+    def _mark_stale(self, lane_id: int, from_ms: int) -> None:
+        self._stale_from_ms[lane_id] = min(from_ms, self._stale_from_ms.get(lane_id, from_ms))
+
+
+def _are_different_requests(one: Request, other: Request) -> bool:
+    """A relay may give every response one message id and no request id. Only the input side then tells them apart."""
+    sides = [(request[4], request[5], request[7]) for request in (one, other) if not request[1]]
+    return len(sides) == 2 and sides[0] != sides[1] and (0, 0, 0) not in sides
