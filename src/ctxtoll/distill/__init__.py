@@ -1,0 +1,1 @@
+"""Shrinking a session, and deciding when to."""
