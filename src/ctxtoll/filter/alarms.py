@@ -1,0 +1,40 @@
+"""Which lines of any program's output report trouble. Light enough for hooks to import."""
+
+# `str.find` for each word is about twenty times faster than one pattern for all, and needs no compiling.
+ERROR_WORDS = (
+    *("error", "fail", "fatal", "panic", "exception", "traceback", "assert", "abort", "crash", "critical", "denied"),
+    *("refused", "cannot", "could not", "unable to", "not found", "no such", "not ok", "undefined", "timed out"),
+    *("segmentation", "killed", "conflict", "err!", "✕", "✗", "✖", "❌"),
+)
+WARNING_WORDS = ("warn", "deprecat", "⚠")
+_ENDINGS = frozenset(("", "s", "ed", "ing", "ings", "ure", "ures", "ked", "ion"))
+_NAME_MARKS = ("_", "/", "\\")
+
+
+def alarm_lines(text: str, words: tuple[str, ...] = ERROR_WORDS) -> list[tuple[int, int]]:
+    """Start and end of each line that uses one of the words, in order. `test_error` and `errors.go` are only names."""
+    lowered = text.replace("İ", "I").lower()  # The one letter whose lower case is longer.
+    find = lowered.find
+    ends: dict[int, int] = {}
+    for word in words:
+        at = find(word)
+        while at >= 0:
+            after = at + len(word)
+            if not word[-1].isalpha() or _stands_alone(lowered, at, after):
+                after = find("\n", after)
+                if after < 0:
+                    after = len(text)
+                ends[lowered.rfind("\n", 0, at) + 1] = after
+            at = find(word, after)
+    return sorted(ends.items())
+
+
+def _stands_alone(lowered: str, at: int, after: int) -> bool:
+    rest = lowered[after : after + 6]
+    following = rest.lstrip("abcdefghijklmnopqrstuvwxyz")
+    return (
+        rest[: len(rest) - len(following)] in _ENDINGS
+        and lowered[at - 1 : at] not in _NAME_MARKS
+        and not following.startswith(_NAME_MARKS)
+        and not (following[:1] == "." and following[1:2].isalpha())
+    )
