@@ -119,7 +119,7 @@ class Collector:
             return
         counts = counts_of(usage)
         output = usage.output_tokens or 0
-        if not (output or counts[5] or usage.iterations and any(counts_of(step)[5] for step in usage.iterations)):
+        if not (output or counts[5] or (usage.iterations and any(counts_of(step)[5] for step in usage.iterations))):
             return  # A proxy's placeholder, or a copy whose usage was zeroed.
         if not (at_ms := parse_time_ms(record.timestamp)):
             self.undated_lines += 1

@@ -59,7 +59,10 @@ def read_new(cursor: Cursor) -> Iterator[Reading]:
                 stamp = stamp_of(status)
             skipped_lines = cursor.skipped_lines + decoder.broken_lines + undated_lines
             began_ms = cursor.began_ms or collector.began_ms
-            before, cursor = cursor, Cursor(cursor.path, stamp, offset, _fingerprint(file, offset), skipped_lines, began_ms)
+            before, cursor = (
+                cursor,
+                Cursor(cursor.path, stamp, offset, _fingerprint(file, offset), skipped_lines, began_ms),
+            )
             yield Reading(
                 cursor,
                 collector.session,

@@ -10,11 +10,14 @@ from typing import TypeVar
 from ctxtoll.core.errors import CtxtollError
 from ctxtoll.files.lock import Lock
 from ctxtoll.files.paths import own_path
-from ctxtoll.store.schema import APPLICATION_ID, MIGRATIONS
 
 T = TypeVar("T")
 Ledger = sqlite3.Connection
 
+APPLICATION_ID = 0x63747874  # "ctxt"
+_MIGRATIONS_FOLDER = os.path.join(os.path.dirname(__file__), "migrations")
+# Each takes the ledger up one version. A released one is never edited: add another.
+MIGRATIONS = sorted(name for name in os.listdir(_MIGRATIONS_FOLDER) if name.endswith(".sql"))
 _WAIT_SECONDS = 600
 
 
@@ -89,7 +92,10 @@ def _version(ledger: Ledger, path: str) -> int:
 
 
 def _migrate(ledger: Ledger, version: int) -> None:
-    steps = "".join(MIGRATIONS[version:])
+    steps = ""
+    for name in MIGRATIONS[version:]:
+        with open(os.path.join(_MIGRATIONS_FOLDER, name), encoding="utf-8") as file:
+            steps += file.read()
     marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {len(MIGRATIONS)};"
     ledger.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; BEGIN; {steps} {marks} COMMIT;")
 

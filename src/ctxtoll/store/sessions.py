@@ -1,8 +1,11 @@
 """What the ledger knows about sessions, apart from their spend."""
 
 import os
+from collections.abc import Callable
 
+from ctxtoll.core.errors import CtxtollError
 from ctxtoll.core.reading import Session, Thread
+from ctxtoll.core.units import printable
 from ctxtoll.store.ledger import Ledger
 
 
@@ -21,6 +24,33 @@ def load_session(ledger: Ledger, session_id: str) -> Session:
 
 def name_of(session: Session) -> str:
     return session.custom_title or session.title or session.id[:8]
+
+
+def transcript_path(ledger: Ledger, session_id: str) -> str | None:
+    """Where the session's main transcript was last seen. The client may have deleted it since."""
+    row = ledger.execute("SELECT path FROM sessions WHERE id = ?", [session_id]).fetchone()
+    return os.fsdecode(row[0]) if row and row[0] else None
+
+
+def find_session(ledger: Ledger, text: str) -> Session:
+    """The one session that a user means by a transcript's path, an id, its prefix, a name or a part of one."""
+    sessions = sorted(load_sessions(ledger).values(), key=lambda session: -session.last_ms)
+    wanted = text.strip().casefold()
+    if wanted.endswith(".jsonl"):
+        wanted = os.path.basename(wanted).removesuffix(".jsonl")
+    tests: list[Callable[[Session], bool]] = [
+        lambda session: session.id.casefold() == wanted,
+        lambda session: name_of(session).casefold() == wanted or session.id.casefold().startswith(wanted),
+        lambda session: wanted in name_of(session).casefold(),
+    ]
+    for test in tests if wanted else []:
+        match [session for session in sessions if test(session)]:
+            case [only]:
+                return only
+            case [_, *_] as several:
+                choices = "".join(f"\n  {session.id}  {printable(name_of(session))}" for session in several[:8])
+                raise CtxtollError(f"{len(several)} sessions match {text!r}.", f"Name one by its id:{choices}")
+    raise CtxtollError(f"No session matches {text!r}.", "`ctxtoll usage session` lists them.")
 
 
 def load_threads(ledger: Ledger, session_id: str) -> list[Thread]:

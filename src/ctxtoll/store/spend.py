@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ctxtoll.core.calendar import QUARTER_MS, Calendar
 from ctxtoll.core.prices import NEVER, USUAL_RATIOS, WEB_SEARCH_USD, PriceTable
-from ctxtoll.core.units import DAY_MS
+from ctxtoll.core.units import DAY_MS, HOUR_MS
 from ctxtoll.store.ledger import Ledger
 from ctxtoll.store.writer import IS_LONG
 
@@ -98,6 +98,11 @@ def history_span(ledger: Ledger) -> tuple[int, int] | None:
         "SELECT (SELECT min(at_ms) FROM quarters), (SELECT max(at_ms) FROM quarters)"
     ).fetchone()
     return None if first_ms is None else (first_ms, last_ms)
+
+
+def active_hours(ledger: Ledger) -> list[int]:
+    """The start of each hour with a request, in order."""
+    return [ms for (ms,) in ledger.execute(f"SELECT DISTINCT at_ms - at_ms % {HOUR_MS} FROM quarters ORDER BY 1")]
 
 
 def by_day(ledger: Ledger, calendar: Calendar) -> str:

@@ -101,7 +101,9 @@ class Writer:
             execute(_SAVE_THREAD, (*astuple(thread), path))
         for lane, requests in reading.requests.items():
             if lane.session_id != session.id:
-                execute("INSERT OR IGNORE INTO sessions (id, project) VALUES (?, ?)", (lane.session_id, session.project))
+                execute(
+                    "INSERT OR IGNORE INTO sessions (id, project) VALUES (?, ?)", (lane.session_id, session.project)
+                )
             self._add_requests(lane, requests, reading)
 
     def _add_requests(self, lane: Lane, requests: list[Request], reading: Reading) -> None:

@@ -1,0 +1,1 @@
+"""Generated histories, for `--demo` and the benchmarks. One seed always gives the same sessions."""

@@ -1,0 +1,75 @@
+"""The first screen: what was spent, on what, and what is running."""
+
+from datetime import date, timedelta
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ctxtoll.ingest.history import History
+from ctxtoll.live.watch import Snapshot, watch
+from ctxtoll.reports.query import Query, select
+from ctxtoll.reports.usage import Figures, Row, figures_of, history_starts, usage
+from ctxtoll.store.spend import Tally, sum_spend, total_of
+
+RECENT_DAYS = 30
+_DEAREST_SESSIONS = 3
+
+
+class Period(Figures, frozen=True):
+    name: str
+
+
+class Part(Struct, frozen=True):
+    name: str
+    cost_usd: float
+
+
+class Overview(Struct, frozen=True):
+    timezone: str
+    history_starts: date | None
+    unpriced_models: list[str]
+    periods: list[Period]
+    # The period that the split and the dearest sessions are of.
+    focus: str
+    split: list[Part]
+    dearest: list[Row]
+    now: Snapshot
+
+
+def overview(history: History, query: Query) -> Overview:
+    today, began = history.calendar.day(history.now_ms), history_starts(history)
+
+    def tally(asked: Query) -> Tally:
+        return total_of(sum_spend(history.ledger, history.prices, select(history, asked)).values())
+
+    def days_back(days: int) -> Query:
+        return replace(query, since=str(today - timedelta(days - 1)), until=str(today))
+
+    recent, whole = f"Last {RECENT_DAYS} days", f"Since {began or today}"
+    queries = {"Today": days_back(1), recent: days_back(RECENT_DAYS)}
+    if query.since or query.until:
+        focus = "Chosen days"
+        queries[focus] = query
+    else:
+        if began and (today - began).days >= RECENT_DAYS:
+            queries[whole] = query
+        focus = whole if whole in queries and not tally(queries[recent]).requests else recent
+    tallies = {name: tally(asked) for name, asked in queries.items()}
+    spent = tallies[focus]
+    parts = {
+        "cache reads": spent.cache_read_usd,
+        "cache writes": spent.cache_write_usd,
+        "output": spent.output_usd,
+        "other": spent.input_usd + spent.search_usd,
+    }
+    sessions = usage(history, queries[focus], "session")
+    return Overview(
+        history.calendar.name,
+        began,
+        sessions.unpriced_models,
+        [Period(name=name, **figures_of(tally)) for name, tally in tallies.items()],
+        focus,
+        [Part(name, round(cost_usd, 9)) for name, cost_usd in parts.items()],
+        sessions.rows[:_DEAREST_SESSIONS],
+        watch(history),
+    )

@@ -1,0 +1,1 @@
+"""Drawing reports in a terminal. Nothing is computed here."""

@@ -1,0 +1,58 @@
+"""The first screen."""
+
+from rich.console import RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from ctxtoll.core.units import count, dollars, folder_name
+from ctxtoll.reports.overview import Overview
+from ctxtoll.terminal.console import bar, heading, label, make_console, show, table
+from ctxtoll.terminal.usage import cost_text
+from ctxtoll.terminal.watch import burn_line, quota_line, sessions_table
+
+_MEANINGS = {
+    "cache reads": "the conversation, sent again",
+    "cache writes": "new text, and cold starts",
+    "output": "replies and thinking",
+    "other": "uncached input, web searches",
+}
+_RUNNING_ROWS = 4
+
+
+def draw_overview(report: Overview) -> None:
+    console = make_console()
+    width = console.width - 2
+    parts: list[RenderableType] = []
+
+    def section(title: str, detail: str, *bodies: RenderableType) -> None:
+        parts.extend([heading(title, detail), *(Padding.indent(body, 2) for body in bodies), ""])
+
+    periods: list[list[str | Text]] = [
+        [period.name, label(cost_text(period), "bold"), label(count(period.requests, "request"), "dim")]
+        for period in report.periods
+    ]
+    section("Spent", "at list price: an index, not your bill", table(["", ">", ">"], periods, width, drop=[2]))
+
+    if total := sum(part.cost_usd for part in report.split):
+        split: list[list[str | Text]] = [
+            [part.name, dollars(part.cost_usd), f"{share:.0%}", bar(share, 16), label(_MEANINGS[part.name], "dim")]
+            for part in report.split
+            if (share := part.cost_usd / total) >= 0.005
+        ]
+        section("On what", report.focus.lower(), table(["", ">", ">", "", ""], split, width, drop=[4, 3]))
+    if report.dearest:
+        dearest: list[list[str | Text]] = [
+            [row.name or "", label(row.key[:8], "dim"), folder_name(row.project or ""), cost_text(row)]
+            for row in report.dearest
+        ]
+        section(
+            "Dearest sessions", "more: ctxtoll usage session", table(["~", "", "~", ">"], dearest, width, drop=[1, 2])
+        )
+
+    running = [row for row in report.now.sessions if row.state != "closed"]
+    now: list[RenderableType] = [burn_line(report.now, width)] if report.now.burn.long else []
+    now += quota_line(report.now)
+    now.append(sessions_table(running[:_RUNNING_ROWS], width) if running else Text("No session is open."))
+    hidden = f"and {len(running) - _RUNNING_ROWS} more" if len(running) > _RUNNING_ROWS else "live"
+    section("Running now", f"{hidden}: ctxtoll watch", *now)
+    show(*parts[:-1], console=console)
