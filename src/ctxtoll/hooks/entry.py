@@ -5,12 +5,11 @@ import os
 import site
 import sys
 
+from ctxtoll.install.launch import REHEARSAL
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
-
-# Set by `doctor`, which wants to know that a hook loads without letting it act.
-REHEARSAL = "CTXTOLL_REHEARSAL"
 
 
 class _LateSitePackages:
@@ -31,10 +30,12 @@ def _answer(name: str) -> str:
     import json
 
     run = __import__(f"ctxtoll.hooks.{name}", fromlist=["run"]).run
-    if os.environ.get(REHEARSAL):
-        return "ready\n"
-    payload = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace") or "{}")
-    answer = run(payload)
+    text = sys.stdin.buffer.read().decode("utf-8", "replace").removeprefix("\ufeff").strip()
+    if REHEARSAL in os.environ:
+        print(REHEARSAL, file=sys.stderr, flush=True)
+        if not text:
+            return ""
+    answer = run(json.loads(text or "{}"))
     if answer is None:
         return ""
     return f"{answer if isinstance(answer, str) else json.dumps(answer)}\n"
@@ -43,7 +44,8 @@ def _answer(name: str) -> str:
 def main() -> None:
     """Always exits 0: the client reads 2 as "block", and shows the user any other failure on every call."""
     gc.disable()
-    _, _, os.environ["CTXTOLL_HOME"], name = sys.argv
+    _, _, home, name = sys.argv
+    os.environ["CTXTOLL_HOME"] = os.environ.get(REHEARSAL, home)
     sys.meta_path.append(_LateSitePackages())
     output = "\n" if name == "statusline" else ""
     try:

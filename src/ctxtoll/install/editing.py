@@ -28,6 +28,7 @@ class Outcome:
     backup: str = ""
     files: list[str] = field(default_factory=list)  # A line for each other file written or removed.
     notes: list[str] = field(default_factory=list)
+    features: list[str] = field(default_factory=list)  # Those that are now on.
 
 
 class Edit:

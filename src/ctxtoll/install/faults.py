@@ -28,3 +28,7 @@ def record_fault(hook: str, error: BaseException) -> None:
 
 def read_faults() -> "dict[str, Any]":
     return read_state("faults")
+
+
+def clear_faults() -> None:
+    write_state("faults", {})

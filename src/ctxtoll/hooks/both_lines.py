@@ -1,0 +1,46 @@
+"""The user's own status line, with ctxtoll's below it. Either shows even if the other fails."""
+
+import json
+import os
+import subprocess
+from contextlib import suppress
+
+from ctxtoll.files.paths import client_folders, home
+from ctxtoll.files.state import read_object
+from ctxtoll.install.faults import record_fault
+from ctxtoll.install.launch import shell_argv
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_PATIENCE_SECONDS = 4
+
+
+def run(payload: "dict[str, Any]") -> str:
+    lines = []
+    for draw in _theirs, _ours:
+        try:
+            lines.append(draw(payload))
+        except Exception as error:
+            record_fault("both_lines", error)
+    return "\n".join(filter(None, lines))
+
+
+def _ours(payload: "dict[str, Any]") -> str:
+    from ctxtoll.hooks import statusline
+
+    return str(statusline.run(payload) or "")
+
+
+def _theirs(payload: "dict[str, Any]") -> str:
+    # Read as plain JSON: the record's own module is too slow to import here.
+    records = read_object(os.path.join(home(), "installed.json")).get("folders", {})
+    if not (line := records.get(os.path.realpath(client_folders()[0]), {}).get("other_status_line")):
+        return ""
+    stdin = json.dumps(payload, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+    argv = shell_argv(line["command"])
+    with suppress(subprocess.TimeoutExpired):
+        done = subprocess.run(argv, input=stdin, capture_output=True, timeout=_PATIENCE_SECONDS, check=False)
+        return done.stdout.decode("utf-8", "replace").rstrip("\r\n")
+    return ""

@@ -1,0 +1,121 @@
+"""Install, enable, disable and uninstall. Each says which features are on, then makes the client's folder match."""
+
+import copy
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ctxtoll.core.errors import CtxtollError
+from ctxtoll.files.journal import record as journal
+from ctxtoll.install.editing import Change, Edit, Outcome, editing
+from ctxtoll.install.entries import OTHER_LINE_FLAGS, OtherLine, is_ours, wire_hooks, wire_status_line
+from ctxtoll.install.feature import Feature, Setup, Wiring, all_features
+from ctxtoll.install.placed import is_users_command, mod_files, place, stub_file
+
+_OWNER = "features"
+
+
+def install(dry_run: bool = False, other_line: OtherLine = "keep") -> Outcome:
+    """Switch on the default features that the user has not disabled, and repair whatever is on."""
+
+    def choose(edit: Edit) -> None:
+        for name, feature in all_features().items():
+            if feature.on_by_default and name not in [*edit.record.features, *edit.record.declined]:
+                _switch_on(edit, name, {})
+
+    return _rewire(choose, dry_run, other_line)
+
+
+def enable(
+    name: str, options: Mapping[str, Any] | None = None, dry_run: bool = False, other_line: OtherLine = "keep"
+) -> Outcome:
+    return _rewire(lambda edit: _switch_on(edit, name, options or {}), dry_run, other_line)
+
+
+def disable(name: str, dry_run: bool = False) -> Outcome:
+    def choose(edit: Edit) -> None:
+        if _find(name).on_by_default and name not in edit.record.declined:
+            edit.record.declined.append(name)
+        edit.record.features.pop(name, None)
+
+    return _rewire(choose, dry_run)
+
+
+def uninstall(dry_run: bool = False) -> Outcome:
+    """Also takes back what other commands set. The ledger, the stash and the backups stay."""
+    owners: list[str] = []
+
+    def choose(edit: Edit) -> None:
+        edit.record.features, edit.record.declined = {}, []
+        owners.extend(dict.fromkeys(claim.owner for claim in edit.record.claims if claim.owner != _OWNER))
+        for owner in owners:
+            edit.claim(owner, [])
+
+    outcome = _rewire(choose, dry_run)
+    for owner in [] if dry_run else owners:
+        kind, _, name = owner.partition(":")
+        journal(kind, name=name, project="", undone=True)
+    return outcome
+
+
+def repairs_needed() -> Outcome:
+    return _rewire(lambda edit: None, dry_run=True)
+
+
+def setups(edit: Edit) -> dict[str, Setup]:
+    """What each feature that is on may look at."""
+    bare = copy.deepcopy(edit)
+    bare.claim(_OWNER, [])
+    wire_hooks(bare, [])
+    wire_status_line(bare, None, "keep")
+    return {
+        name: Setup({option.name: option.default for option in feature.options} | chosen, bare.values)
+        for name, feature in all_features().items()
+        if (chosen := edit.record.features.get(name)) is not None
+    }
+
+
+def _find(name: str) -> Feature:
+    features = all_features()
+    if name not in features:
+        raise CtxtollError(f"There is no feature named {name!r}.", f"Choose from: {', '.join(features)}.")
+    return features[name]
+
+
+def _switch_on(edit: Edit, name: str, options: Mapping[str, Any]) -> None:
+    feature = _find(name)
+    edit.record.features[name] = {option.name: options.get(option.name, option.default) for option in feature.options}
+    edit.record.declined = [other for other in edit.record.declined if other != name]
+    feature.vet(setups(edit)[name])
+    if feature.after_enable:
+        edit.outcome.notes.append(feature.after_enable)
+
+
+def _rewire(choose: Callable[[Edit], None], dry_run: bool, other_line: OtherLine = "keep") -> Outcome:
+    with editing(dry_run) as edit:
+        choose(edit)
+        features, outcome = all_features(), edit.outcome
+        wirings: list[Wiring] = []
+        wanted: dict[Path, str] = {}
+        for name, setup in setups(edit).items():
+            wirings.append(wiring := features[name].wiring(setup))
+            outcome.features.append(name)
+            if wiring.mod:
+                wanted |= mod_files(name, features[name].summary, wiring.mod, setup.options)
+            for command, description in wiring.stubs.items():
+                if is_users_command(command):
+                    outcome.notes.append(f"You have a /{command} of your own, so ctxtoll's was left out.")
+                else:
+                    wanted |= stub_file(command, description)
+        status_line = next((wiring for wiring in wirings if wiring.status_line), None)
+        wire_status_line(edit, status_line, other_line)
+        if status_line and not is_ours(edit.values["statusLine"]):
+            outcome.notes.append(f"You already have a status line, so it was kept. Run {OTHER_LINE_FLAGS}.")
+        wire_hooks(edit, [hook for wiring in wirings for hook in wiring.hooks])
+        rules = [Change(("permissions", "allow"), rule, add=True) for wiring in wirings for rule in wiring.allow]
+        variables = [Change(("env", key), value) for wiring in wirings for key, value in wiring.env.items()]
+        edit.claim(_OWNER, rules + variables)
+    place(wanted, outcome, dry_run)
+    if any(line.endswith(".js") for line in outcome.files):
+        outcome.notes.append("In a session that is already open, type /reload-plugins.")
+    return outcome

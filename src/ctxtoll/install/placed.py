@@ -1,0 +1,92 @@
+"""The files that ctxtoll places in the client's folder: mods, and the stubs that slash commands need."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from ctxtoll import __version__
+from ctxtoll.files.atomic import write_atomically
+from ctxtoll.install import features
+from ctxtoll.install.editing import Outcome
+from ctxtoll.install.launch import hook_argv
+from ctxtoll.install.settings import config_folder
+
+_MARK = "Written by ctxtoll"
+_MODULE, _HOOKS, _MANIFEST = "hooks/mod.js", "hooks/hooks.json", ".claude-plugin/plugin.json"
+_BRIDGE = """
+async function ctxtoll($, hook, payload, timeoutMs = 10000) {
+  const { stdout } = await $.process.run([...CTXTOLL_ARGV, hook], { stdin: JSON.stringify(payload), timeoutMs })
+  return stdout.trim() ? JSON.parse(stdout) : {}
+}
+"""
+
+
+def mod_folder(feature: str) -> Path:
+    """The client loads one module per plugin, so each feature has a plugin of its own."""
+    return Path(config_folder(), "skills", f"ctxtoll-{feature}")
+
+
+def mod_files(feature: str, summary: str, source: str, options: Mapping[str, Any]) -> dict[Path, str]:
+    module = (
+        f"// {_MARK}. `ctxtoll disable {feature}` removes it.\n"
+        f"const CTXTOLL_ARGV = {json.dumps(hook_argv('')[:-1])}\n"
+        f"const CTXTOLL_OPTIONS = {json.dumps(dict(options))}\n"
+        f"{_BRIDGE}\n{files(features).joinpath(source).read_text(encoding='utf-8')}"
+    )
+    folder = mod_folder(feature)
+    manifest = {"name": folder.name, "version": __version__, "description": summary}
+    return {
+        folder / _MODULE: module,
+        folder / _HOOKS: json.dumps({"modules": ["./mod.js"]}) + "\n",
+        folder / _MANIFEST: json.dumps(manifest, indent=2) + "\n",
+    }
+
+
+def stub_file(name: str, description: str) -> dict[Path, str]:
+    """The model sees the body only if no hook answered, and the description never."""
+    text = (
+        f"---\n# {_MARK}\ndescription: {json.dumps(description)}\ndisable-model-invocation: true\n---\n"
+        f"Use no tool. Say only that ctxtoll did not answer /{name}, and that `ctxtoll doctor` shows why.\n"
+    )
+    return {_stub_path(name): text}
+
+
+def is_users_command(name: str) -> bool:
+    stub = _stub_path(name)
+    return (stub.exists() and not _is_marked(stub)) or Path(config_folder(), "skills", name, "SKILL.md").exists()
+
+
+def place(wanted: dict[Path, str], outcome: Outcome, dry_run: bool) -> None:
+    """Make `wanted` all of our files."""
+    root = Path(config_folder())
+    present = [stub for stub in root.glob("commands/*.md") if _is_marked(stub)]
+    for folder in root.glob("skills/ctxtoll-*"):
+        if _is_marked(folder / _MODULE):
+            present += [folder / part for part in (_MANIFEST, _HOOKS, _MODULE) if (folder / part).exists()]
+    for path in present:
+        if path not in wanted:
+            outcome.files.append(f"- {path}")
+            if not dry_run:
+                path.unlink(missing_ok=True)
+                with suppress(OSError):  # A folder with anything else in it stays.
+                    for folder in path.relative_to(root).parents[:-1]:
+                        (root / folder).rmdir()
+    for path, text in wanted.items():
+        if not path.exists() or path.read_bytes() != text.encode():
+            outcome.files.append(f"+ {path}")
+            if not dry_run:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(str(path), text.encode())
+
+
+def _stub_path(name: str) -> Path:
+    return Path(config_folder(), "commands", f"{name}.md")
+
+
+def _is_marked(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return _MARK.encode() in file.read(64)
+    return False
