@@ -1,6 +1,7 @@
 """Writing readings into the ledger. Any reading can be written again, or in another order, to the same effect."""
 
 import os
+from typing import Any
 
 from msgspec.structs import astuple
 
@@ -126,7 +127,7 @@ class Writer:
         if _are_different_requests(found[2:], new):
             key = f"{key}#{new[4]}:{new[5]}:{new[7]}"
             found = self._ledger.execute(find, [key]).fetchone()
-        row = (lane_id, key, *new[1:])
+        row: tuple[Any, ...] = (lane_id, key, *new[1:])
         if found:
             stored_claim, stored = found[0], found[1:]
             if stored == row:
