@@ -9,8 +9,8 @@ from typing import TypeVar
 import msgspec
 
 from ctxtoll.core.units import count, printable
-from ctxtoll.files.config import config_path
 from ctxtoll.files.paths import client_folders
+from ctxtoll.files.settings import config_path
 from ctxtoll.ingest.history import History, use_history
 from ctxtoll.ingest.update import Progress
 from ctxtoll.reports.query import Query, select

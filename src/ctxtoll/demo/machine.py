@@ -32,11 +32,11 @@ def write_history(client_folder: str, total_bytes: int, end_ms: int, days: int, 
         session.work(min(int(55 * random.lognormvariate(0, 1)) + 2, 900))
         title = random.choice(_TASKS).format(random.choice(NOUNS))
         shift_ms = end_ms - session.at_ms - random.randrange(4 * HOUR_MS, days * DAY_MS)
-        total_bytes -= session.save(client_folder, title, shift_ms)
+        total_bytes -= session.save(client_folder, title, shift_ms, closed=True)
         if random.random() < 0.04:
             session.fork()
             session.turn(12)
-            total_bytes -= session.save(client_folder, f"{title}, second try", shift_ms)
+            total_bytes -= session.save(client_folder, f"{title}, second try", shift_ms, closed=True)
 
 
 def _open_windows(client_folder: str, at_ms: int) -> None:

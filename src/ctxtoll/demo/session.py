@@ -2,6 +2,7 @@
 
 import os
 import uuid
+from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from random import Random
 from typing import Any
@@ -35,6 +36,8 @@ class Conversation:
             "version": "2.1.358",
             "gitBranch": random.choice(["main", "main", f"fix-{random.choice(NOUNS)}"]),
         }
+        self._past_agents: list[Conversation] = []
+        self._spent: Counter[str] = Counter()
         self._records: list[Json] = []
         self._last_uuid: str | None = None
         self._floor = random.randrange(11_000, 14_000) if parent else random.randrange(26_000, 48_000)
@@ -65,7 +68,7 @@ class Conversation:
         read = self._cached if self.at_ms < self._cached_until_ms else 0
         write = int(self._context) - read - 3
         lifetime, seconds = ("5m", 300) if self._agent_id else ("1h", 3600)
-        usage = {
+        usage: Json = {
             "input_tokens": 3,
             "cache_creation_input_tokens": write,
             "cache_read_input_tokens": read,
@@ -78,6 +81,15 @@ class Conversation:
         self.at_ms += random.randrange(3_000, 20_000)
         self._cached, self._cached_until_ms = read + write, self.at_ms + seconds * 1000
         self._context += output
+        self._spent.update(
+            {
+                "inputTokens": 3,
+                "outputTokens": usage["output_tokens"],
+                "cacheReadInputTokens": read,
+                "cacheCreationInputTokens": write,
+                f"cacheCreationEphemeral{lifetime}InputTokens": write,
+            }
+        )
         id = f"{random.getrandbits(96):024x}"
         stop_reason = "tool_use" if blocks[-1]["type"] == "tool_use" else "end_turn"
         for block in blocks:
@@ -138,6 +150,7 @@ class Conversation:
                 self._tell([{"tool_use_id": id, "type": "tool_result", "content": result}], chars, toolUseResult=copy)
         answer = filler(random, "talk", 900)
         self._reply([{"type": "text", "text": answer}])
+        self._spent.update(inputTokens=600, outputTokens=30, cacheReadInputTokens=self._cached)  # A prompt suggestion.
         return answer
 
     def _compact(self) -> None:
@@ -162,15 +175,24 @@ class Conversation:
         for record in self._records:
             record.setdefault("requestSessionId", self.id)
         self.id = self._shared["sessionId"] = self._uuid()
-        self.agents = []
+        self._past_agents, self.agents = self.agents, []
 
-    def save(self, client_folder: str, title: str = "", shift_ms: int = 0) -> int:
+    def _cost_state(self, shift_ms: int) -> Json:
+        """The total that the client writes as it exits. It includes suggestions and summaries that no record shows."""
+        totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for conversation in self, *self._past_agents, *self.agents:
+            totals[conversation._model].update(conversation._spent)
+        began_ms = self._records[0]["timestamp"] + shift_ms
+        return {"type": "cost-state", "sessionId": self.id, "startTime": began_ms, "modelUsage": totals}
+
+    def save(self, client_folder: str, title: str = "", shift_ms: int = 0, closed: bool = False) -> int:
         """Write the transcript and those of its agents. Returns their size in bytes."""
         name = os.path.join(self.id, "subagents", f"agent-{self._agent_id}") if self._agent_id else self.id
         path = os.path.join(client_folder, "projects", folder_for(self._shared["cwd"]), f"{name}.jsonl")
         lines = [
             {**record, "timestamp": _iso(record["timestamp"] + shift_ms), **self._shared} for record in self._records
         ]
+        lines += [self._cost_state(shift_ms)] if closed else []
         lines += [{"type": "ai-title", "aiTitle": title, "sessionId": self.id}] if title else []
         os.makedirs(os.path.dirname(path), exist_ok=True)
         with open(path, "wb") as file:

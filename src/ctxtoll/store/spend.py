@@ -31,7 +31,8 @@ class Selection(Struct, frozen=True):
 
     def as_sql(self) -> tuple[str, list[str]]:
         """A condition on a table with `at_ms` that is joined to `lanes`, and its parameters."""
-        conditions, parameters = ["1 = 1"], []
+        conditions = ["1 = 1"]
+        parameters: list[str] = []
         if self.since_ms:
             conditions.append(f"at_ms >= {self.since_ms:d}")
         if self.until_ms != NEVER:

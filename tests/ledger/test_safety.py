@@ -1,0 +1,80 @@
+"""The ledger under kills, crowds, damage and other versions."""
+
+import json
+import shutil
+import sqlite3
+import sys
+import time
+from contextlib import closing
+
+import pytest
+
+from ctxtoll.core.units import now_ms
+from ctxtoll.demo.machine import write_history
+from tests.support.home import prompt, response
+
+
+@pytest.fixture
+def clean_totals(home):
+    """Of a history large enough to be read by several workers."""
+    write_history(str(home.claude), 40_000_000, now_ms(), 20, 100_000, seed=5)
+    totals = home.json("usage")["totals"]
+    shutil.rmtree(home.own)
+    assert totals["requests"] > 1000
+    return totals
+
+
+def test_processes_at_once_agree_with_one_clean_run(home, clean_totals):
+    processes = [home.start("usage", "--json") for _ in range(5)]
+    assert [json.loads(process.communicate()[0])["totals"] for process in processes] == [clean_totals] * 5
+
+
+def test_kill_at_any_moment_changes_nothing(home, clean_totals):
+    began = time.monotonic()
+    home.run("usage", "--json")
+    seconds = time.monotonic() - began
+    for tenth in range(3, 10):
+        shutil.rmtree(home.own)
+        with home.start("usage", "--json") as process:
+            time.sleep(seconds * tenth / 10)
+            process.kill()
+        assert home.json("usage")["totals"] == clean_totals
+
+
+@pytest.mark.parametrize("intact_bytes", [0, 4096])
+def test_damaged_ledger_is_set_aside(home, intact_bytes):
+    home.session().add(response())
+    home.totals()
+    ledger = home.own / "ledger.sqlite3"
+    damaged = ledger.read_bytes()[:intact_bytes].ljust(ledger.stat().st_size, b"!")
+    ledger.write_bytes(damaged)
+    result = home.run("usage", "--json")
+    assert json.loads(result.stdout)["totals"]["requests"] == 1
+    (aside,) = (path for path in home.own.glob("*.damaged-*") if not path.name.endswith(("-wal", "-shm")))
+    assert aside.read_bytes() == damaged
+    assert str(aside) in result.stderr
+
+
+def test_newer_ledger_is_refused_untouched(home):
+    home.totals()
+    ledger = home.own / "ledger.sqlite3"
+    with closing(sqlite3.connect(ledger)) as database:
+        database.execute("PRAGMA user_version = 999")
+    before = ledger.read_bytes()
+    assert "Upgrade ctxtoll" in home.run("usage", status=1).stderr
+    assert ledger.read_bytes() == before
+
+
+def test_ledger_is_private_and_holds_no_conversation(home):
+    home.session().add(prompt("my secret words"), response(content=[{"type": "text", "text": "my secret words"}]))
+    home.run()
+    stored = [path for path in home.own.rglob("*") if path.is_file()]
+    assert stored
+    for path in stored:
+        assert b"secret" not in path.read_bytes()
+        assert sys.platform == "win32" or path.stat().st_mode & 0o077 == 0
+
+
+def test_unusable_home_is_a_clear_error(home):
+    (home.path / "file").touch()
+    assert str(home.path / "file") in home.run("usage", env={"CTXTOLL_HOME": str(home.path / "file")}, status=1).stderr
