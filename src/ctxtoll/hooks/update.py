@@ -1,0 +1,42 @@
+"""The background update that the pointer starts: the ledger, then the small files that quick hooks rely on."""
+
+import os
+import time
+from contextlib import suppress
+from typing import Any
+
+from ctxtoll.files.lock import Lock
+from ctxtoll.files.paths import own_path
+from ctxtoll.ingest.history import History, use_history
+from ctxtoll.live.budget import publish_budgets
+from ctxtoll.live.guard_status import meter_active_sessions
+
+_KEEP_SECONDS = 30 * 86_400
+
+
+def run(_: dict[str, Any]) -> None:
+    if hasattr(os, "nice"):
+        os.nice(10)
+    # One may wait behind another that has already passed its session by, but they must not pile up.
+    with suppress(TimeoutError), Lock(own_path("update.lock"), 20):
+        use_history(_publish)
+        _prune_state()
+
+
+def _publish(history: History) -> None:
+    publish_budgets(history)
+    meter_active_sessions(history)
+
+
+def _prune_state() -> None:
+    for entry in list(os.scandir(own_path("state", ""))):
+        with suppress(OSError):
+            # A lock's time never moves, so it goes only with the state that it protects.
+            if entry.is_file() and not entry.name.endswith(".lock") and _is_old(entry):
+                os.unlink(entry.path)
+                if entry.name.startswith("burn-"):
+                    os.unlink(f"{entry.path.removesuffix('.json')}.lock")
+
+
+def _is_old(entry: os.DirEntry[str]) -> bool:
+    return time.time() - entry.stat().st_mtime > _KEEP_SECONDS

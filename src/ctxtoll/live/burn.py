@@ -1,0 +1,91 @@
+"""What each session has spent in the last ten minutes, kept current by its own hooks. Light enough for them."""
+
+from ctxtoll.core.prices import USUAL_RATIOS, WEB_SEARCH_USD, PriceTable
+from ctxtoll.core.units import MINUTE_MS
+from ctxtoll.files.lock import Lock
+from ctxtoll.files.state import read_state, state_path, write_state
+from ctxtoll.live.machine import SPAN_MS, publish_burn
+from ctxtoll.sources.tail import Response, changed_transcripts, read_tail
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# The client sends no word when an agent dies, so one that has been silent this long is no longer counted as running.
+_RUNNING_MS = 3 * MINUTE_MS
+# A model without a price must not run free of the guard: it is weighed as one at $4 per million input tokens.
+_UNPRICED = USUAL_RATIOS.scaled(4e-6, 4e-6)
+
+
+def session_lock(session_id: str) -> Lock:
+    """Held around a session's burn and guard state, because the calls of one reply run their hooks side by side."""
+    return Lock(state_path(f"burn-{session_id}.lock"), 8)
+
+
+def _cost_usd(response: Response, prices: PriceTable) -> float:
+    cost = response.searches * WEB_SEARCH_USD
+    for position, (model, counts) in enumerate(response.parts):
+        rates = _UNPRICED
+        if price := prices.find(model):
+            long = price.is_long(response.context_tokens, response.at_ms)
+            rates = price.rates(response.fast and not position, response.us_only, long)
+        cost += sum(rates.split(*counts))
+    return round(cost, 6)
+
+
+class Burn:
+    """One session's recent responses and agents, as last read."""
+
+    def __init__(self, session_id: str, now_ms: int) -> None:
+        saved = read_state(f"burn-{session_id}")
+        self.session_id, self.now_ms, self._since_ms = session_id, now_ms, now_ms - SPAN_MS
+        self.transcript: str = saved.get("transcript", "")
+        self._offsets: dict[str, int] = saved.get("offsets", {})
+        self._spent = {key: pair for key, pair in saved.get("spent", {}).items() if pair[0] > self._since_ms}
+        self._agents = {key: agent for key, agent in saved.get("agents", {}).items() if agent["at_ms"] > self._since_ms}
+
+    def catch_up(self, transcript: str, project: str, price_overrides: "dict[str, Any]") -> None:
+        """Read what the session's transcripts have gained. The caller holds the session's lock."""
+        transcript = transcript or self.transcript
+        offsets, prices = {}, None
+        for agent_id, path, size in changed_transcripts(transcript, self._since_ms):
+            offsets[agent_id] = self._offsets.get(agent_id, 0)
+            if size != offsets[agent_id]:
+                responses, offsets[agent_id] = read_tail(path, offsets[agent_id], self._since_ms)
+                for response in responses:
+                    prices = prices or PriceTable(price_overrides)
+                    self._add(agent_id, response, _cost_usd(response, prices))
+        if (offsets, transcript) != (self._offsets, self.transcript):
+            self._offsets, self.transcript = offsets, transcript
+            state = {"transcript": transcript, "offsets": offsets, "spent": self._spent, "agents": self._agents}
+            write_state(f"burn-{self.session_id}", state)
+        if prices:
+            publish_burn(self.session_id, project, self._spent.values(), self.now_ms)
+
+    def _add(self, agent_id: str, response: Response, cost_usd: float) -> None:
+        if response.at_ms > self.now_ms + MINUTE_MS:
+            return  # Written under a wrong clock, it would never expire.
+        known = self._spent.get(response.key)
+        self._spent[response.key] = [known[0], max(known[1], cost_usd)] if known else [response.at_ms, cost_usd]
+        if agent_id:
+            agent = self._agents.setdefault(agent_id, {"first_ms": response.at_ms, "responses": 0})
+            agent["responses"] += not known
+            agent["at_ms"] = response.at_ms
+            agent["context_tokens"] = 0 if response.finished else response.context_tokens
+
+    @property
+    def cost_usd(self) -> float:
+        return sum((cost for _, cost in self._spent.values()), 0.0)
+
+    @property
+    def agents_started(self) -> int:
+        return sum(agent["first_ms"] > self._since_ms for agent in self._agents.values())
+
+    @property
+    def agent_context_tokens(self) -> int:
+        """What the running agents re-read between them each time they all take a step."""
+        since_ms = self.now_ms - _RUNNING_MS
+        return sum(agent["context_tokens"] for agent in self._agents.values() if agent["at_ms"] > since_ms)
+
+    def responses_of(self, agent_id: str) -> int:
+        return int(self._agents.get(agent_id, {}).get("responses", 0))
