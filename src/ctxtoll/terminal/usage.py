@@ -65,5 +65,5 @@ def draw_usage(report: Usage) -> None:
             parts.append(
                 Text(f"● Open for {left} more. At {rate} an hour it ends near {dollars(pace.projected_cost_usd)}.")
             )
-    footer = f"Write and Read are cache tokens. List prices, not a bill. History from {report.history_starts}."
+    footer = f"Write, Read: cache tokens. List prices, not a bill. History from {report.history_starts}."
     show(*parts, Text(footer, "dim"), console=console)
