@@ -1,0 +1,50 @@
+"""Finding the lines that only repeat others, but for their numbers. Light enough for hooks to import."""
+
+import re
+
+from ctxtoll.filter.ranking import NOISE, PLAIN, REPEAT, SEEN_CHARS
+
+_ID = "[0-9a-f][0-9a-f-]{7,}"
+_TIME = r"\d\d:\d\d:\d\d[.,\d]*+"
+_VARYING = "0123456789 .#=>-"  # Numbers, their padding and progress bars.
+_SHORTEST_RUN = 4
+_FEW_VALUES = 6
+
+
+def mark_repeats(text: str, lines: list[str], ranks: bytearray) -> None:
+    """Of lines with one shape the first and last stay, and the first to show each of a few values, such as a state."""
+    shapes = re.sub(_ID, "", text).encode("utf-8", "replace").translate(None, _VARYING.encode()).split(b"\n")
+    alike: dict[bytes | str, list[int]] = {}
+    for at, rank in enumerate(ranks):
+        if rank == PLAIN:
+            # Bare numbers are data, so only the very same line repeats them.
+            alike.setdefault(shapes[at] if shapes[at].strip(b",\t|+:e") else lines[at], []).append(at)
+        elif rank != NOISE and (shape := _shape_of_trouble(lines, at)):
+            alike.setdefault(shape, []).append(at)
+    repeats = bytearray(len(lines))
+    for numbers in alike.values():
+        if len(numbers) > _SHORTEST_RUN:
+            for at in numbers[1:-1]:
+                repeats[at] = 1
+            for at in _first_of_each_value(lines, numbers):
+                repeats[at] = 0
+    # A repeated line or two between others belongs to them.
+    for run in re.finditer(b"\1{%d,}" % _SHORTEST_RUN, repeats):
+        ranks[run.start() : run.end()] = bytes([REPEAT]) * len(run[0])
+
+
+def _shape_of_trouble(lines: list[str], at: int) -> str:
+    """Here every number counts, and so does the place: only the same line again at once, or logged again, repeats."""
+    line = lines[at]
+    if at and line == lines[at - 1]:
+        return f"\n{line}"
+    return f"\n{re.sub(_TIME, '', line, count=1)}" if line.count(":") > 1 and re.search(_TIME, line) else ""
+
+
+def _first_of_each_value(lines: list[str], numbers: list[int]) -> list[int]:
+    firsts = []
+    for column in zip(*[lines[at][:SEEN_CHARS].split() for at in numbers], strict=False):
+        values = set(column)
+        if len(values) <= min(_FEW_VALUES, len(numbers) // 4) and not any(value.count(":") > 1 for value in values):
+            firsts += [numbers[column.index(value)] for value in values]
+    return firsts
