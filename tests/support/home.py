@@ -83,6 +83,7 @@ class ScratchHome:
             **dict.fromkeys(("TMPDIR", "TEMP", "TMP", "CLAUDE_CODE_TMPDIR"), str(temporary)),
             "CLAUDE_CONFIG_DIR": str(self.claude),
             "CTXTOLL_HOME": str(self.own),
+            "CTXTOLL_CLAUDE": str(self.path / "no-client"),
             "PATH": os.defpath,
             "LANG": "C.UTF-8",
             "TZ": "UTC",

@@ -93,10 +93,10 @@ def total_of(tallies: Iterable[Tally]) -> Tally:
     return total
 
 
-def history_span(ledger: Ledger) -> tuple[int, int] | None:
+def history_span(ledger: Ledger, table: str = "quarters") -> tuple[int, int] | None:
     """The first and the last quarter hour with a request."""
     first_ms, last_ms = ledger.execute(
-        "SELECT (SELECT min(at_ms) FROM quarters), (SELECT max(at_ms) FROM quarters)"
+        f"SELECT (SELECT min(at_ms) FROM {table}), (SELECT max(at_ms) FROM {table})"
     ).fetchone()
     return None if first_ms is None else (first_ms, last_ms)
 
@@ -106,30 +106,35 @@ def active_hours(ledger: Ledger) -> list[int]:
     return [ms for (ms,) in ledger.execute(f"SELECT DISTINCT at_ms - at_ms % {HOUR_MS} FROM quarters ORDER BY 1")]
 
 
-def by_day(ledger: Ledger, calendar: Calendar) -> str:
+def by_day(ledger: Ledger, calendar: Calendar, table: str = "quarters") -> str:
     """A grouping by local day, numbered from the epoch."""
-    (_, first_offset), *changes = calendar.offsets(*(history_span(ledger) or (DAY_MS, DAY_MS)))
+    (_, first_offset), *changes = calendar.offsets(*(history_span(ledger, table) or (DAY_MS, DAY_MS)))
     cases = "".join(f" WHEN at_ms >= {from_ms} THEN {offset_ms}" for from_ms, offset_ms in reversed(changes))
     return f"(at_ms + {f'CASE{cases} ELSE {first_offset} END' if cases else first_offset}) / {DAY_MS}"
 
 
 def sum_spend(
-    ledger: Ledger, prices: PriceTable, selection: Selection, *groups: str, to_the_ms: bool = False
+    ledger: Ledger,
+    prices: PriceTable,
+    selection: Selection,
+    *groups: str,
+    to_the_ms: bool = False,
+    sums: str = "quarters JOIN lanes ON lanes.id = lane",
 ) -> dict[tuple[Any, ...], Tally]:
     """A tally for each value of the groups.
 
-    Time is cut at quarter hours, from sums kept ready, unless `to_the_ms` asks for the requests themselves.
+    Time is cut at quarter hours, from the `sums` kept ready, unless `to_the_ms` asks for the requests themselves.
     """
     where, parameters = selection.as_sql()
     if to_the_ms:
-        source, columns = "requests", f"{IS_LONG}, min(at_ms), max(at_ms), count(*)"
+        source, columns = "requests JOIN lanes ON lanes.id = lane", f"{IS_LONG}, min(at_ms), max(at_ms), count(*)"
         where += f" AND lane IN (SELECT lane FROM quarters WHERE at_ms > {selection.since_ms - QUARTER_MS})"
     else:
-        source, columns = "quarters", "long, min(first_ms), max(last_ms), sum(requests)"
+        source, columns = sums, "long, min(first_ms), max(last_ms), sum(requests)"
     size = len(groups)
     rows = ledger.execute(
         f"SELECT {''.join(f'{group}, ' for group in groups)} model, fast, us_only, {columns}, {_SUMS} "
-        f"FROM {source} JOIN lanes ON lanes.id = lane WHERE {where} "
+        f"FROM {source} WHERE {where} "
         f"GROUP BY {', '.join(str(position + 1) for position in range(size + 4))}",
         parameters,
     )
