@@ -24,7 +24,7 @@ class Wiring:
     hooks: Sequence[Hook] = ()
     status_line: str = ""  # The name of the hook that draws it.
     refresh_seconds: int = 0
-    mod: str = ""  # A JavaScript file in `features/`.
+    mod: str = ""  # JavaScript files in `features/`, separated by spaces. They are joined into one module.
     allow: Sequence[str] = ()  # Permission rules.
     env: Mapping[str, str] = field(default_factory=dict)
     stubs: Mapping[str, str] = field(default_factory=dict)  # A slash command's name and its description.

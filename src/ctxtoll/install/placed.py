@@ -30,11 +30,12 @@ def mod_folder(feature: str) -> Path:
 
 
 def mod_files(feature: str, summary: str, source: str, options: Mapping[str, Any]) -> dict[Path, str]:
+    code = "\n".join(files(features).joinpath(name).read_text(encoding="utf-8") for name in source.split())
     module = (
         f"// {_MARK}. `ctxtoll disable {feature}` removes it.\n"
         f"const CTXTOLL_ARGV = {json.dumps(hook_argv('')[:-1])}\n"
         f"const CTXTOLL_OPTIONS = {json.dumps(dict(options))}\n"
-        f"{_BRIDGE}\n{files(features).joinpath(source).read_text(encoding='utf-8')}"
+        f"{_BRIDGE}\n{code}"
     )
     folder = mod_folder(feature)
     manifest = {"name": folder.name, "version": __version__, "description": summary}
