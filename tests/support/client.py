@@ -48,6 +48,7 @@ class Client:
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), scratch_env.get("PATH", os.defpath)]),
             "LANG": "C.UTF-8",
             "TERM": "xterm-256color",
+            "CTXTOLL_CLAUDE": str(EXECUTABLE),
             "ANTHROPIC_API_KEY": API_KEY,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1",
