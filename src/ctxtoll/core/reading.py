@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from ctxtoll.core.events import CostRecord, Event
+
 # key, request_id, at_ms, output, input, write, write_1h, read, searches, context. A plain tuple, because
 # hundreds of thousands cross a pipe and go straight into SQLite. `write` includes `write_1h`.
 Request = tuple[str, str, int, int, int, int, int, int, int, int]
@@ -30,6 +32,15 @@ class Thread(Struct, gc=False):
     model: str | None = None
     fast: bool | None = None
     cache_seconds: int | None = None
+
+
+class Opening(Struct, gc=False):
+    """A conversation's first response in the stretch. The key is empty if a compaction came before any."""
+
+    agent_id: str
+    first: Request
+    version: str
+    entrypoint: str
 
 
 class Session(Struct, gc=False):
@@ -63,3 +74,9 @@ class Reading(Struct, gc=False):
     bytes_read: int
     requests: dict[Lane, list[Request]]
     threads: list[Thread]
+    # The session that the file is named after. Some clients' forks begin with lines that name their parent.
+    file_session_id: str = ""
+    began_ms: int = 0
+    openings: list[Opening] = []
+    cost_records: list[CostRecord] = []
+    events: list[Event] = []

@@ -10,7 +10,7 @@ from ctxtoll.core.prices import PriceTable
 from ctxtoll.core.reading import Cursor, Reading
 from ctxtoll.files.paths import client_folders
 from ctxtoll.ingest.workers import fan_out
-from ctxtoll.sources.folders import project_folders, walk_transcripts
+from ctxtoll.sources.folders import MODEL_CALLS, project_folders, walk_transcripts
 from ctxtoll.store.ledger import Ledger, writing
 from ctxtoll.store.writer import Writer, load_cursor, load_stamps
 
@@ -63,7 +63,12 @@ def _read(cursor: Cursor) -> Iterator[Reading | OSError]:
     from ctxtoll.sources.transcript import read_new  # Often nothing is new.
 
     try:
-        yield from read_new(cursor)
+        if cursor.path.endswith(MODEL_CALLS):
+            from ctxtoll.sources.model_calls import read_model_calls
+
+            yield read_model_calls(cursor.path)
+        else:
+            yield from read_new(cursor)
     except FileNotFoundError:
         pass  # The client deletes files at any time.
     except OSError as error:

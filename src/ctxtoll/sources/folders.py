@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+MODEL_CALLS = "calls.jsonl.record"
 _WORKTREE_FOLDERS = ("/.claude/worktrees/", "/.worktrees/", "\\.claude\\worktrees\\", "\\.worktrees\\")
 
 
@@ -29,7 +30,7 @@ def stamp_of(status: os.stat_result) -> str:
 
 
 def walk_transcripts(roots: list[str], unreadable: list[OSError]) -> Iterator[TranscriptFile]:
-    """Every transcript at any depth, through links too. What cannot be listed is added to `unreadable`."""
+    """Every transcript and record of calls at any depth, through links too. Failures are added to `unreadable`."""
     pending, followed = list(roots), set(roots)
     while pending:
         try:
@@ -40,7 +41,7 @@ def walk_transcripts(roots: list[str], unreadable: list[OSError]) -> Iterator[Tr
             continue
         for entry in entries:
             try:
-                if entry.name.endswith(".jsonl") and entry.is_file():
+                if entry.name.endswith((".jsonl", MODEL_CALLS)) and entry.is_file():
                     if entry.name != "journal.jsonl":
                         # Not entry.stat(): on Windows a listing's sizes lag behind a file that is open.
                         status = os.stat(entry.path)

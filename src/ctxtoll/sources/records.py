@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 # Gateways write null for a count that they lack. The ceiling keeps sums within SQLite's integers.
 Tokens = Annotated[int, Meta(ge=0, le=10**12)] | None
@@ -46,6 +46,17 @@ class CompactMetadata(Struct, gc=False, rename="camel"):
     post_tokens: Tokens = 0
 
 
+class ModelUsage(Struct, gc=False, rename="camel"):
+    """One model's share of a `cost-state` record. Clients up to 2.1.301 at least do not split the writes."""
+
+    input_tokens: Tokens = 0
+    output_tokens: Tokens = 0
+    cache_creation_input_tokens: Tokens = 0
+    write_1h: Tokens = field(default=None, name="cacheCreationEphemeral1hInputTokens")
+    cache_read_input_tokens: Tokens = 0
+    web_search_requests: Tokens = 0
+
+
 class Progress(Struct, gc=False, rename="camel"):
     """Clients around 2.1.39 echo a subagent's records here, sometimes as their only copy."""
 
@@ -73,3 +84,5 @@ class Record(Struct, gc=False, rename="camel"):
     custom_title: str | None = None
     ai_title: str | None = None
     agent_name: str | None = None
+    start_time: Annotated[float, Meta(ge=0, le=1e15)] | str | None = None
+    model_usage: dict[str, ModelUsage] | None = None

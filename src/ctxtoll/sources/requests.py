@@ -5,12 +5,15 @@ Copies of one response are merged by the ledger, which alone sees every file.
 """
 
 from datetime import UTC, datetime
+from itertools import takewhile
 
-from ctxtoll.core.reading import Lane, Request, Session, Thread
+from ctxtoll.core.events import CostRecord
+from ctxtoll.core.prices import NEVER
+from ctxtoll.core.reading import Lane, Opening, Request, Session, Thread
 from ctxtoll.sources.folders import project_of
-from ctxtoll.sources.records import SYNTHETIC_MODEL, Message, Progress, Record, Usage
+from ctxtoll.sources.records import SYNTHETIC_MODEL, Message, ModelUsage, Progress, Record, Usage
 
-NEEDED_KINDS = frozenset(["assistant", "progress", "system", "custom-title", "ai-title", "agent-name"])
+NEEDED_KINDS = frozenset(["assistant", "progress", "system", "cost-state", "custom-title", "ai-title", "agent-name"])
 # Ends `output_tokens` and `preTokens` alike, so every long line that matters has it. Inside a string
 # the quote would be escaped, so text that merely looks like a record does not.
 MARKER = b'okens"'
@@ -47,6 +50,11 @@ def counts_of(usage: Usage) -> tuple[int, int, int, int, int, int]:
     return fresh, write, write_1h, read, searches, context
 
 
+def _totals_of(usage: ModelUsage) -> tuple[int, int, int, int | None, int, int]:
+    fresh, output, write = usage.input_tokens or 0, usage.output_tokens or 0, usage.cache_creation_input_tokens or 0
+    return fresh, output, write, usage.write_1h, usage.cache_read_input_tokens or 0, usage.web_search_requests or 0
+
+
 class Collector:
     """Gathers one stretch of one file. The two ids stand in for records that name none."""
 
@@ -54,6 +62,8 @@ class Collector:
         self.session = Session(session_id)
         self.requests: dict[Lane, list[Request]] = {}
         self.threads: dict[str, Thread] = {}
+        self.openings: dict[str, Opening] = {}
+        self.cost_records: list[CostRecord] = []
         self.began_ms = 0
         self.undated_lines = 0
         self._agent_id = agent_id
@@ -77,9 +87,15 @@ class Collector:
                 if record.subtype == "compact_boundary":
                     self._add_compaction(record)
                     previous = None
+            elif kind == "cost-state":
+                self._add_cost_record(record)
             else:
                 self.session.custom_title = record.custom_title or self.session.custom_title
                 self.session.title = record.ai_title or self.session.title or record.agent_name
+        if self.cost_records and (last := self.cost_records[-1]).resumed_ms == NEVER:
+            after = takewhile(lambda record: record.type != "cost-state", reversed(records))
+            if times := [record.timestamp for record in after if record.timestamp]:
+                last.resumed_ms = parse_time_ms(times[-1]) or NEVER
 
     def _note_ends(self, records: list[Record]) -> None:
         session = self.session
@@ -105,12 +121,24 @@ class Collector:
             echo.timestamp = echo.timestamp or outer.timestamp
             self._add_response(echo, echo.message, outer)
 
+    def _add_cost_record(self, record: Record) -> None:
+        if record.model_usage is not None and not self._agent_id:
+            start_ms = int(record.start_time) if isinstance(record.start_time, float) else 0
+            at_ms = main.at_ms if (main := self.threads.get("")) else 0
+            models = {model: _totals_of(usage) for model, usage in record.model_usage.items()}
+            self.cost_records.append(CostRecord(record.session_id or self.session.id, start_ms, at_ms, NEVER, models))
+
+    def _open(self, place: Record, first: Request) -> None:
+        if first[2] and (agent_id := self._agent_of(place)) not in self.openings:
+            self.openings[agent_id] = Opening(agent_id, first, place.version or "", place.entrypoint or "")
+
     def _add_compaction(self, record: Record) -> None:
         agent_id = self._agent_of(record)
         thread = self.threads.setdefault(agent_id, Thread(record.session_id or self.session.id, agent_id, 0, 0))
         thread.at_ms = parse_time_ms(record.timestamp) or thread.at_ms
         thread.context_tokens = (record.compact_metadata.post_tokens or 0) if record.compact_metadata else 0
         thread.compacted = True
+        self._open(record, ("", "", thread.at_ms, 0, 0, 0, 0, 0, 0, 0))
 
     def _add_response(self, record: Record, message: Message, place: Record) -> None:
         """`place` says whose response it is: the record itself, or the one that echoes it."""
@@ -120,7 +148,9 @@ class Collector:
         counts = counts_of(usage)
         output = usage.output_tokens or 0
         if not (output or counts[5] or (usage.iterations and any(counts_of(step)[5] for step in usage.iterations))):
-            return  # A proxy's placeholder, or a copy whose usage was zeroed.
+            # A proxy's placeholder, or a copy whose usage was zeroed. Its id still leads to the real counts.
+            self._open(place, (message.id or "", "", parse_time_ms(record.timestamp), 0, *counts))
+            return
         if not (at_ms := parse_time_ms(record.timestamp)):
             self.undated_lines += 1
             return
@@ -133,7 +163,9 @@ class Collector:
         # A fork's copied lines name the session that paid for them.
         payer = place.request_session_id or session_id
         lane = Lane(payer, agent_id, place.git_branch or "", model, fast, usage.inference_geo == "us")
-        rows = self.requests.get(lane) or self.requests.setdefault(lane, [])
+        if not (rows := self.requests.get(lane)):
+            rows = self.requests[lane] = []
+            self._open(place, (key, request_id, at_ms, output, *counts))
         if rows and (last := rows[-1])[0] == key and last[4:] == counts and last[1] == request_id:
             # Only the output count grew. The ledger would merge the two as well, but far more slowly.
             rows[-1] = (key, request_id, min(at_ms, last[2]), max(output, last[3]), *counts)

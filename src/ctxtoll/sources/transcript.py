@@ -71,6 +71,10 @@ def read_new(cursor: Cursor) -> Iterator[Reading]:
                 bytes_read=offset - before.offset,
                 requests=collector.requests,
                 threads=list(collector.threads.values()),
+                file_session_id=session_id,
+                began_ms=collector.began_ms,
+                openings=list(collector.openings.values()),
+                cost_records=collector.cost_records,
             )
             if stamp:
                 return

@@ -3,12 +3,15 @@
 import os
 from typing import Any
 
+from msgspec import json
 from msgspec.structs import astuple
 
 from ctxtoll.core.calendar import QUARTER_MS
 from ctxtoll.core.prices import NEVER, PriceTable
 from ctxtoll.core.reading import Cursor, Lane, Reading, Request
+from ctxtoll.store.events import add_events
 from ctxtoll.store.ledger import Ledger
+from ctxtoll.store.settling import FLOOR, HIDDEN
 
 IS_LONG = "context > tier_above_tokens AND at_ms < tier_until_ms"
 
@@ -32,6 +35,21 @@ _SAVE_LANE = """
     ON CONFLICT (session_id, agent_id, branch, model, fast, us_only) DO UPDATE SET claim = min(claim, excluded.claim)
     RETURNING id, claim
 """
+_SAVE_OPENING = """
+    INSERT INTO floors VALUES (?1, ?2, ?3, coalesce((SELECT key FROM requests WHERE key = ?7), ?4), ?5, ?6, NULL, NULL)
+    ON CONFLICT DO UPDATE SET at_ms = ?3, key = excluded.key, version = ?5, entrypoint = ?6 WHERE ?3 < at_ms
+"""
+_SAVE_FORK = (
+    "INSERT INTO forks VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET parent_id = ?2, at_ms = ?3 WHERE at_ms < ?3"
+)
+# With no response before it in its stretch, a total follows the last one stored.
+_SAVE_COST_RECORD = """
+    INSERT OR REPLACE INTO cost_records VALUES (?1, ?2, coalesce(
+        nullif(?3, 0), (SELECT at_ms FROM threads WHERE session_id = ?1 AND agent_id = '' AND NOT ?6), ?2
+    ), ?4, ?5)
+"""
+_RESUME = f"UPDATE cost_records SET resumed_ms = ? WHERE session_id = ? AND resumed_ms = {NEVER}"
+_UNSETTLE = f"INSERT OR IGNORE INTO unsettled VALUES ('{HIDDEN}', ?1), ('{FLOOR}', ?1)"
 _ROLL_UP = f"""
     INSERT INTO quarters
     SELECT ?1, at_ms - at_ms % {QUARTER_MS}, {IS_LONG}, min(at_ms), max(at_ms), count(*),
@@ -56,6 +74,7 @@ class Writer:
         self._ledger = ledger
         self._prices = prices
         self._stale_from_ms: dict[int, int] = {}
+        self._changed_sessions: set[str] = set()
 
     def _begin(self) -> None:
         if not self._ledger.in_transaction:
@@ -67,8 +86,10 @@ class Writer:
             stale = [(lane, at_ms - at_ms % QUARTER_MS) for lane, at_ms in self._stale_from_ms.items()]
             self._ledger.executemany("DELETE FROM quarters WHERE lane = ? AND at_ms >= ?", stale)
             self._ledger.executemany(_ROLL_UP, stale)
+            self._ledger.executemany(_UNSETTLE, zip(self._changed_sessions))
             self._ledger.execute("COMMIT")
             self._stale_from_ms.clear()
+            self._changed_sessions.clear()
 
     def forget_files(self, paths: list[str]) -> None:
         """Drop the cursors of files that are gone. Their requests stay."""
@@ -82,9 +103,10 @@ class Writer:
         for model, *tier in in_use:
             if tier != (current := self._tier(model)):
                 self._begin()
-                change = "UPDATE lanes SET tier_above_tokens = ?, tier_until_ms = ? WHERE model = ? RETURNING id"
-                for (lane_id,) in self._ledger.execute(change, [*current, model]).fetchall():
+                change = "UPDATE lanes SET tier_above_tokens = ?, tier_until_ms = ? WHERE model = ? RETURNING *"
+                for lane_id, session_id, *_ in self._ledger.execute(change, [*current, model]).fetchall():
                     self._mark_stale(lane_id, 0)
+                    self._changed_sessions.add(session_id)
 
     def _tier(self, model: str) -> list[int]:
         price = self._prices.find(model)
@@ -98,6 +120,13 @@ class Writer:
         # A session belongs to the folder in which it began, wherever it or its subagents went later.
         sets_project = reading.is_main and reading.from_start
         execute(_SAVE_SESSION, (*astuple(session), path if reading.is_main else None, sets_project))
+        self._changed_sessions.add(session.id)
+        if reading.is_main and reading.began_ms and not reading.from_start:
+            execute(_RESUME, (reading.began_ms, session.id))
+        for record in reading.cost_records:
+            execute(_SAVE_COST_RECORD, (*astuple(record)[:4], json.encode(record.models).decode(), reading.from_start))
+        if reading.events:
+            add_events(self._ledger, reading.events)
         for thread in reading.threads:
             execute(_SAVE_THREAD, (*astuple(thread), path))
         for lane, requests in reading.requests.items():
@@ -105,7 +134,15 @@ class Writer:
                 execute(
                     "INSERT OR IGNORE INTO sessions (id, project) VALUES (?, ?)", (lane.session_id, session.project)
                 )
+                self._changed_sessions.add(lane.session_id)
+                if reading.is_main and lane.session_id != reading.file_session_id:
+                    execute(_SAVE_FORK, (session.id, lane.session_id, requests[-1][2]))
             self._add_requests(lane, requests, reading)
+        for opening in reading.openings:
+            first = opening.first
+            facts = first[2], first[0], opening.version, opening.entrypoint, _relay_key(first)
+            for session_id in {session.id, session.id if opening.agent_id else reading.file_session_id}:
+                execute(_SAVE_OPENING, (session_id, opening.agent_id, *facts))
 
     def _add_requests(self, lane: Lane, requests: list[Request], reading: Reading) -> None:
         # Of two lanes that hold one response, the smaller claim is taken for the original: the main
@@ -121,15 +158,15 @@ class Writer:
 
     def _merge(self, lane_id: int, claim: str, new: Request) -> None:
         """The one rule for copies of a response: one row per message id, with each count at its highest."""
-        find = "SELECT claim, requests.* FROM requests JOIN lanes ON id = lane WHERE key = ?"
+        find = "SELECT claim, session_id, requests.* FROM requests JOIN lanes ON id = lane WHERE key = ?"
         key = new[0]
         found = self._ledger.execute(find, [key]).fetchone()
-        if _are_different_requests(found[2:], new):
-            key = f"{key}#{new[4]}:{new[5]}:{new[7]}"
+        if _are_different_requests(found[3:], new):
+            key = _relay_key(new)
             found = self._ledger.execute(find, [key]).fetchone()
         row: tuple[Any, ...] = (lane_id, key, *new[1:])
         if found:
-            stored_claim, stored = found[0], found[1:]
+            stored_claim, stored = found[0], found[2:]
             if stored == row:
                 return
             owner, other = (row, stored) if claim < stored_claim else (stored, row)
@@ -137,11 +174,16 @@ class Writer:
             if stored == row:
                 return
             self._mark_stale(stored[0], row[3])
+            self._changed_sessions.add(found[1])
         self._mark_stale(row[0], row[3])
         self._ledger.execute("INSERT OR REPLACE INTO requests VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def _mark_stale(self, lane_id: int, from_ms: int) -> None:
         self._stale_from_ms[lane_id] = min(from_ms, self._stale_from_ms.get(lane_id, from_ms))
+
+
+def _relay_key(request: Request) -> str:
+    return f"{request[0]}#{request[4]}:{request[5]}:{request[7]}"
 
 
 def _are_different_requests(one: Request, other: Request) -> bool:

@@ -1,0 +1,31 @@
+"""`ctxtoll serve` in the background, for as long as telemetry is on and the client is in use."""
+
+import time
+
+from ctxtoll.files.paths import client_folders
+from ctxtoll.files.server import telemetry_port
+from ctxtoll.web.server import claim_port, run_app
+
+IDLE_SECONDS = 600
+
+
+def run(payload: dict[str, object]) -> None:
+    if not (port := telemetry_port()):
+        return
+    with claim_port(port) as listener:
+        if not listener:
+            return
+        from ctxtoll.sources.processes import client_processes
+        from ctxtoll.web.app import build_app, store_locally
+        from ctxtoll.web.receiver import Receiver
+
+        receiver = Receiver(store_locally)
+
+        def is_done() -> bool:
+            if time.monotonic() - receiver.last_heard > IDLE_SECONDS:
+                if all(state == "closed" for _, state in client_processes(client_folders()).values()):
+                    return True
+                receiver.last_heard = time.monotonic()
+            return receiver.is_outdated or telemetry_port() != port
+
+        run_app(build_app(receiver), listener, is_done)

@@ -1,0 +1,110 @@
+"""The OTLP/HTTP routes. An exporter gets its 200 only once the batch is stored."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+
+import msgspec
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from ctxtoll.core.errors import CtxtollError
+from ctxtoll.core.events import Event
+from ctxtoll.sources import otlp
+from ctxtoll.store.ledger import LedgerTooNewError
+
+JSON, PROTOBUF = "application/json", "application/x-protobuf"
+# Up to here decoding takes less time than handing it to a thread would.
+_SMALL_BYTES = 64 << 10
+
+
+class _Group(msgspec.Struct):
+    events: list[Event] = []
+    stored: bool = False
+
+
+class Receiver:
+    """`store` must keep the events for good before it returns, or raise CtxtollError."""
+
+    def __init__(self, store: Callable[[list[Event]], object]) -> None:
+        self._store = store
+        self._turn = asyncio.Lock()
+        self._filling = _Group()
+        self.last_heard = time.monotonic()
+        self.is_outdated = False  # A newer ctxtoll has upgraded the ledger, and only that one can store now.
+        # Other signals are taken and dropped, so that an exporter with one endpoint for all does not keep retrying.
+        self.routes = [
+            Route(f"/v1/{signal}", self._receive, methods=["POST"]) for signal in ("logs", "metrics", "traces")
+        ]
+
+    async def _receive(self, request: Request) -> Response:
+        self.last_heard = time.monotonic()
+        media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+        encoding = request.headers.get("content-encoding", "").strip().lower() or "identity"
+        if "origin" in request.headers:
+            return _refusal(403, "Web pages may not send telemetry.")
+        if media_type not in (JSON, PROTOBUF) or encoding not in ("identity", "gzip"):
+            return _refusal(415, f"Send {JSON} or {PROTOBUF}, plain or with gzip.")
+        try:
+            body = await _body_of(request)
+            work = body, media_type, encoding, request.url.path.rpartition("/")[2]
+            is_small = len(body) < _SMALL_BYTES and encoding == "identity"
+            batch = _decode(*work) if is_small else await run_in_threadpool(_decode, *work)
+            if batch.events:
+                await self._keep(batch.events)
+        except ClientDisconnect:
+            return _refusal(400, "The body ended early.")
+        except otlp.MalformedBatchError as error:
+            return _refusal(400, str(error))
+        except otlp.OversizedBatchError as error:
+            return _refusal(413, str(error))
+        except (CtxtollError, OSError) as error:
+            self.is_outdated = isinstance(error, LedgerTooNewError)
+            logging.getLogger("uvicorn.error").error("%s", error)
+            return _refusal(503, "The batch could not be stored. Send it again.")  # The client retries no 500.
+        return _acceptance(media_type, batch.unreadable)
+
+    async def _keep(self, events: list[Event]) -> None:
+        """Batches that arrive during one commit share the next, so that many senders cost one sync."""
+        group = self._filling
+        group.events += events
+        async with self._turn:
+            if group is self._filling:
+                self._filling = _Group()
+            if not group.stored:
+                await run_in_threadpool(self._store, group.events)
+                group.stored = True
+
+
+async def _body_of(request: Request) -> bytes:
+    body = bytearray()
+    if int(request.headers.get("content-length", 0)) > otlp.MAX_BATCH_BYTES:
+        raise otlp.OversizedBatchError
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > otlp.MAX_BATCH_BYTES:
+            raise otlp.OversizedBatchError
+    return bytes(body)
+
+
+def _decode(body: bytes, media_type: str, encoding: str, signal: str) -> otlp.Batch:
+    body = otlp.gunzip(body) if encoding == "gzip" else body
+    return otlp.read_json(body) if media_type == JSON else otlp.read_protobuf(body, (signal,))
+
+
+def _acceptance(media_type: str, unreadable: int) -> Response:
+    partial = {"rejectedLogRecords": unreadable, "errorMessage": "An api_request needs a time and token counts."}
+    answer = {"partialSuccess": partial} if unreadable else {}
+    if media_type == JSON:
+        return Response(msgspec.json.encode(answer), media_type=JSON)
+    from google.protobuf.json_format import ParseDict
+    from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
+
+    return Response(ParseDict(answer, ExportLogsServiceResponse()).SerializeToString(), media_type=PROTOBUF)
+
+
+def _refusal(status: int, message: str) -> Response:
+    return Response(msgspec.json.encode({"message": message}), status, media_type=JSON)
