@@ -17,6 +17,9 @@ UNEXPLAINED = "unexplained"
 AUTO_COMPACTION, MANUAL_COMPACTION, DISTILLATION = "auto", "manual", "distillation"
 
 SLASH_COMMAND = "slash command"
+# Kinds of attachment: the client's own rows, such as a command's output, and nudges that mean nothing later.
+NOTICES = "notices"
+ROUTINE_REMINDERS = frozenset(["task_reminder", "todo_reminder", "token_usage", "total_tokens_reminder", "budget_usd"])
 READ_TOOL = "Read"
 EDIT_TOOLS = frozenset(["Edit", "MultiEdit", "NotebookEdit", "Write"])
 FILE_TOOLS = EDIT_TOOLS | {READ_TOOL}

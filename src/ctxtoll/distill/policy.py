@@ -17,8 +17,10 @@ COLD, BREAK_EVEN, FULL = "cold", "break-even", "full"
 LOOP_GUARD_REQUESTS = 3
 RECALL_SHIELD_REQUESTS = 40
 _LEAST_TOKENS = 5_000
-_PATIENCE = 1.0
-_MID_TURN_PATIENCE = 1.5
+_MID_TURN_PATIENCE = 1.25
+_PATIENCE_PER_RECALL = 0.2
+# A session may end at any moment, so the first rewrite may cost only this share of what it has spent on input.
+_FIRST_STAKE = 0.09
 _FULL_SHARE = 0.9
 
 
@@ -85,11 +87,20 @@ class Policy:
             return COLD
         if self.cold_only:
             return None
-        if moment.context_tokens > _FULL_SHARE * moment.limit_tokens < 5 * moment.removable_tokens:
+        nearly_full = moment.context_tokens > _FULL_SHARE * moment.limit_tokens
+        if nearly_full and moment.removable_tokens > moment.context_tokens / 4:
             return FULL
-        patience = _PATIENCE if moment.between_turns else _MID_TURN_PATIENCE
-        patience *= 1 + self.recalls / (5 * max(self.distillations, 1))
-        return BREAK_EVEN if self.carried_tokens * moment.rates.read >= patience * moment.rewrite_cost() else None
+        patience = 1 if moment.between_turns else _MID_TURN_PATIENCE
+        patience *= 1 + _PATIENCE_PER_RECALL * self.recalls / (self.distillations or 1)
+        rewrite = moment.rewrite_cost()
+        if self.carried_tokens * moment.rates.read < patience * rewrite:
+            return None
+        return BREAK_EVEN if self.distillations or rewrite <= _FIRST_STAKE * self._spent(moment) else None
+
+    def _spent(self, moment: Moment) -> float:
+        """About what the context has cost, if it grew evenly."""
+        read_tokens = self.requests * (moment.floor_tokens + moment.context_tokens) / 2
+        return moment.context_tokens * moment.rates.write(moment.cache_seconds) + read_tokens * moment.rates.read
 
     def sent(self, removable_tokens: float, requests: int = 1) -> None:
         """Requests went out, each carrying this much that could have been removed."""

@@ -38,7 +38,7 @@ class Tracer:
         self._usage: Usage | None = None
         self._version: str | None = None
         self._model = ""
-        self._token_chars = chars_per_token()
+        self.token_chars = chars_per_token()
 
     def saw_call(self, item: Item, call: Block) -> None:
         pass
@@ -62,9 +62,9 @@ class Tracer:
                 items.append(self._call(block))
             elif kind == "thinking" or kind == "redacted_thinking":
                 signed = (len(block.signature) + len(block.data)) * TOKENS_PER_SIGNATURE_CHAR
-                items.append(Item(t.THINKING, int(max(signed, len(block.thinking) / self._token_chars))))
+                items.append(Item(t.THINKING, int(max(signed, len(block.thinking) / self.token_chars))))
             elif block.text:
-                items.append(Item(t.REPLY, int(len(block.text) / self._token_chars) + 1))
+                items.append(Item(t.REPLY, int(len(block.text) / self.token_chars) + 1))
                 self.saw_reply(block.text)
 
     def _step_for(self, line: Line, message: Message) -> Step:
@@ -91,7 +91,7 @@ class Tracer:
         if line.version != self._version:
             step.reloaded, self._version = bool(self._version), line.version
         if model != self._model:
-            self._model, self._token_chars = model, chars_per_token(model)
+            self._model, self.token_chars = model, chars_per_token(model)
         self.trace.steps.append(step)
         return step
 
@@ -115,7 +115,7 @@ class Tracer:
                 subject = arguments.subagent_type or "general-purpose"
             else:
                 subject = arguments.file_path or arguments.notebook_path or arguments.skill
-        item = Item(t.CALL, int(len(block.input) / self._token_chars) + _CALL_TOKENS, tool, subject[:1000])
+        item = Item(t.CALL, int(len(block.input) / self.token_chars) + _CALL_TOKENS, tool, subject[:1000])
         self.calls[block.id] = item
         self.saw_call(item, block)
         return item
@@ -131,12 +131,12 @@ class Tracer:
 
     def _text(self, line: Line, text: str) -> None:
         coming = self._coming
-        item = Item(t.ATTACHMENT, int(len(text) / self._token_chars) + _TEXT_TOKENS)
+        item = Item(t.ATTACHMENT, int(len(text) / self.token_chars) + _TEXT_TOKENS)
         if line.is_compact_summary:
             item.cause = t.SUMMARY
             coming.boundary = coming.boundary.removeprefix(t.DISTILLATION) or t.AUTO_COMPACTION
         elif line.is_meta or text.startswith(_NOT_TYPED):
-            item.tool = "skill and command text" if line.is_meta else "notices"
+            item.tool = "skill and command text" if line.is_meta else t.NOTICES
         elif self.trace.agent_id:
             item.tool = "agent briefs"
         else:
@@ -155,7 +155,7 @@ class Tracer:
             parts = [Block("text", part) if isinstance(part, str) else part for part in content]
             text = "\n".join([part.text for part in parts if part.text])
             before += [self._media(part, call.tool, call.subject) for part in parts if part.source]
-        item = Item(t.RESULT, int(len(text) / self._token_chars) + _RESULT_TOKENS, call.tool, call.subject, call.failed)
+        item = Item(t.RESULT, int(len(text) / self.token_chars) + _RESULT_TOKENS, call.tool, call.subject, call.failed)
         before.append(item)
         self.saw_result(item, block.tool_use_id, text)
 
@@ -176,7 +176,7 @@ class Tracer:
         elif kind not in _NEVER_SENT:
             a = attachment
             fields = a.content, a.snippet, a.files, a.skills, a.added_lines, a.added_blocks, a.prompt or ""
-            if size := int((len(line.rendered) or sum(map(len, fields))) / self._token_chars):
+            if size := int((len(line.rendered) or sum(map(len, fields))) / self.token_chars):
                 self._coming.before.append(Item(t.ATTACHMENT, size, kind, attachment.filename or ""))
 
     def add_boundary(self, line: Line) -> None:
