@@ -1,0 +1,64 @@
+"""What `savings` counts in: the journal's events, and an account for each thing that removes tokens."""
+
+from collections.abc import Iterator
+
+import msgspec
+from msgspec import Struct
+
+from ctxtoll.files.journal_lines import read_journal
+
+FILTER, DISTILL, AUTOPILOT, FLOOR, HIDDEN, GUARD = KINDS = "filter", "distill", "autopilot", "floor", "hidden", "guard"
+RECALL = "recall"
+
+# A kind, and within it the name of a rule or a fix.
+Owner = tuple[str, str]
+
+
+class Event(Struct, gc=False):
+    at_ms: int
+    kind: str
+    session_id: str = ""
+    agent_id: str = ""
+    tokens_before: float = 0
+    tokens_after: float = 0
+    chars_before: int = 0
+    chars_after: int = 0
+    entries: list[str] = []
+    source_id: str = ""
+    rule: str = ""
+    name: str = ""
+    reason: str = ""
+    project: str = ""
+    undone: bool = False
+    recalled_from: Owner | None = None
+
+    @property
+    def owner(self) -> Owner:
+        # The slash commands edit a running session as autopilot does, but on the user's word.
+        kind = DISTILL if self.reason in ("distill", "trim-images") else self.kind
+        return self.recalled_from or (kind, self.rule or self.name)
+
+
+class Account(Struct):
+    events: int = 0
+    unmeasured_events: int = 0
+    removed_tokens: float = 0
+    avoided_tokens: float = 0
+    recalls: int = 0
+    gross_usd: float = 0
+    rewrite_usd: float = 0
+    recall_usd: float = 0
+    priced_requests: int = 0
+    unpriced_requests: int = 0
+
+
+def load_events() -> list[Event]:
+    return sorted(_readable_events(), key=lambda event: event.at_ms)
+
+
+def _readable_events() -> Iterator[Event]:
+    for line in read_journal(*KINDS, RECALL):
+        try:
+            yield msgspec.convert(line, Event)
+        except msgspec.ValidationError:
+            continue  # Damaged, like a torn line.
