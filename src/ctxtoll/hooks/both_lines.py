@@ -28,9 +28,9 @@ def run(payload: "dict[str, Any]") -> str:
 
 
 def _ours(payload: "dict[str, Any]") -> str:
-    from ctxtoll.hooks import statusline
+    from ctxtoll.hooks.statusline import run
 
-    return str(statusline.run(payload) or "")
+    return run(payload)
 
 
 def _theirs(payload: "dict[str, Any]") -> str:

@@ -55,7 +55,7 @@ def check_installation(project: str, version: tuple[int, ...] | None) -> Iterato
             yield Check("note", str(error), "Claude Code ignores that file until it is corrected.")
     repairs = repairs_needed()
     if repairs.diff or repairs.files:
-        what = " and ".join(filter(None, [repairs.diff and "settings", repairs.files and "mods or slash commands"]))
+        what = "settings" if repairs.diff else "mods or slash commands"
         yield Check("problem", f"ctxtoll's {what} are missing or out of date.", f"{_REPAIR} --dry-run shows them.")
     elif repairs.features:
         yield Check("ok", f"On: {', '.join(repairs.features)}.")

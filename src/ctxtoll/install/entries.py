@@ -24,12 +24,18 @@ def shell_line(argv: Sequence[str], windows: bool = sys.platform == "win32") -> 
     if not windows:
         return shlex.join(argv)
 
-    def quoted(text: str) -> str:
-        return f'"{text}"' if "'" in text else f"'{text}'"
+    def quoted(word: str, first: bool) -> str:
+        if not first and "'" not in word:
+            return shlex.quote(word)
+        # PowerShell takes a word that opens with a quote for a whole string, so only the awkward parts are quoted.
+        return re.sub(r"'|[^\w/:.'-]+", lambda part: '"\'"' if part[0] == "'" else f"'{part[0]}'", word)
 
-    # PowerShell takes a first word that opens with a quote for a string, so only the awkward parts are quoted.
-    program = re.sub(r"'|[^\w/:.'-]+", lambda part: quoted(part[0]), argv[0])
-    return " ".join([program, *(word if re.fullmatch(r"[\w-]+", word) else quoted(word) for word in argv[1:])])
+    return " ".join(quoted(word, place == 0) for place, word in enumerate(argv))
+
+
+def wired_hooks(edit: Edit) -> set[str]:
+    groups = [group for groups in edit.values.get("hooks", {}).values() for group in groups]
+    return {str(entry.get("args", [""])[-1]) for group in groups for entry in filter(is_ours, group.get("hooks", []))}
 
 
 def wire_hooks(edit: Edit, hooks: Sequence[Hook]) -> None:

@@ -8,9 +8,10 @@ from typing import Any
 from ctxtoll.core.errors import CtxtollError
 from ctxtoll.files.journal import record as journal
 from ctxtoll.install.editing import Change, Edit, Outcome, editing
-from ctxtoll.install.entries import OTHER_LINE_FLAGS, OtherLine, is_ours, wire_hooks, wire_status_line
+from ctxtoll.install.entries import OTHER_LINE_FLAGS, OtherLine, is_ours, wire_hooks, wire_status_line, wired_hooks
 from ctxtoll.install.feature import Feature, Setup, Wiring, all_features
-from ctxtoll.install.placed import is_users_command, mod_files, place, stub_file
+from ctxtoll.install.placed import is_users_command, mod_files, mod_folder, place, stub_file
+from ctxtoll.install.record import Claim
 
 _OWNER = "features"
 
@@ -91,8 +92,25 @@ def _switch_on(edit: Edit, name: str, options: Mapping[str, Any]) -> None:
         edit.outcome.notes.append(feature.after_enable)
 
 
+def _changes(wiring: Wiring) -> list[Change]:
+    rules = [Change(("permissions", "allow"), rule, add=True) for rule in wiring.allow]
+    return rules + [Change(("env", key), value) for key, value in wiring.env.items()]
+
+
+def _adopt_orphans(edit: Edit) -> None:
+    """If the record was deleted, a feature's hooks or mod still show whose rules and variables those are."""
+    hooks = wired_hooks(edit)
+    for name, feature in all_features().items():
+        wiring = feature.wiring(Setup({option.name: option.default for option in feature.options}, edit.values))
+        if any(hook.name in hooks for hook in wiring.hooks) or mod_folder(name).exists():
+            claimed = [claim.change for claim in edit.record.claims]
+            edit.record.claims += [Claim(_OWNER, change) for change in _changes(wiring) if change not in claimed]
+
+
 def _rewire(choose: Callable[[Edit], None], dry_run: bool, other_line: OtherLine = "keep") -> Outcome:
     with editing(dry_run) as edit:
+        if not edit.record.features:
+            _adopt_orphans(edit)
         choose(edit)
         features, outcome = all_features(), edit.outcome
         wirings: list[Wiring] = []
@@ -112,9 +130,7 @@ def _rewire(choose: Callable[[Edit], None], dry_run: bool, other_line: OtherLine
         if status_line and not is_ours(edit.values["statusLine"]):
             outcome.notes.append(f"You already have a status line, so it was kept. Run {OTHER_LINE_FLAGS}.")
         wire_hooks(edit, [hook for wiring in wirings for hook in wiring.hooks])
-        rules = [Change(("permissions", "allow"), rule, add=True) for wiring in wirings for rule in wiring.allow]
-        variables = [Change(("env", key), value) for wiring in wirings for key, value in wiring.env.items()]
-        edit.claim(_OWNER, rules + variables)
+        edit.claim(_OWNER, [change for wiring in wirings for change in _changes(wiring)])
     place(wanted, outcome, dry_run)
     if any(line.endswith(".js") for line in outcome.files):
         outcome.notes.append("In a session that is already open, type /reload-plugins.")

@@ -39,7 +39,7 @@ def switch_off(ledger: Ledger, key: str, dry_run: bool = False) -> Outcome:
     if not dry_run:
         save_switch_time(ledger, key, now_ms())
         if edit.outcome.diff:
-            journal.record("hidden", source=key, off=True)
+            journal.record("hidden", name=key, undone=False)
     return edit.outcome
 
 
@@ -55,7 +55,7 @@ def switch_on(ledger: Ledger, key: str, dry_run: bool = False) -> Outcome:
     if not dry_run:
         save_switch_time(ledger, key, None)
         if edit.outcome.diff:
-            journal.record("hidden", source=key, off=False)
+            journal.record("hidden", name=key, undone=True)
     return edit.outcome
 
 

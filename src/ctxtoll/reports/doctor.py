@@ -12,6 +12,7 @@ from ctxtoll.ingest.history import History, use_history
 from ctxtoll.install.checks import check_client, check_faults, check_installation
 from ctxtoll.install.client import client_version
 from ctxtoll.install.feature import Check
+from ctxtoll.reports.verify import hidden_checks
 from ctxtoll.store.sessions import load_sessions, load_skipped_lines, load_threads, transcript_path
 from ctxtoll.store.spend import BY_MODEL, Selection, sum_spend
 
@@ -30,7 +31,7 @@ def doctor(project: str) -> Diagnosis:
     groups: list[Callable[[], Iterable[Check]]] = [
         lambda: check_installation(project, version),
         check_faults,
-        lambda: use_history(lambda history: list(_check_history(history))),
+        lambda: use_history(lambda history: [*_check_history(history), *hidden_checks(history)]),
     ]
     checks = [check_client(version)]
     for group in groups:

@@ -1,0 +1,95 @@
+import json
+import os
+import sys
+
+import pytest
+
+from ctxtoll.install.faults import record_fault
+from ctxtoll.install.installer import enable, install
+from ctxtoll.reports.doctor import doctor
+from tests.support.client import merge_json
+from tests.support.home import prompt, response
+
+
+def said(home, state):
+    checks = [check for check in doctor(str(home.path / "project")).checks if check.state == state]
+    assert state == "ok" or all(check.fix for check in checks)
+    return "\n".join(check.text for check in checks)
+
+
+def test_a_sound_install_passes_and_its_rehearsal_leaves_no_state(home):
+    assert "not installed" in home.run("doctor", status=1).stdout
+    install()
+    report = home.json("doctor")
+    assert {"The status line runs.", "The guard hook runs."} <= {check["text"] for check in report["checks"]}
+    assert not list(home.own.rglob("*rehearsal*"))
+    assert not (home.own / "state" / "pointer.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "symptom"),
+    [
+        (sys.executable.replace(os.sep, "/"), "/gone/python", "cannot start"),
+        ("import main", "import gone", "no longer"),
+    ],
+)
+def test_a_broken_command_is_found_by_running_it_and_install_repairs_it(home, old, new, symptom):
+    enable("guard")
+    settings = home.claude / "settings.json"
+    settings.write_text(settings.read_text().replace(old, new))
+    assert symptom in said(home, "problem")
+    install()
+    assert not said(home, "problem")
+
+
+def test_settings_written_back_by_an_old_session_are_noticed(home):
+    install()
+    (home.claude / "settings.json").write_text("{}")
+    assert "missing or out of date" in said(home, "problem")
+
+
+def test_bad_files_are_named_and_the_other_checks_go_on(home):
+    (home.claude / "settings.json").write_text("{\n,}")
+    home.configure("billing_day = 40")
+    assert "settings.json, line 2" in said(home, "problem")
+    assert "billing_day" in said(home, "problem")
+
+
+def test_faults_show_until_cleared(home):
+    enable("pointer")
+    record_fault("guard", KeyError("tool_name"))
+    assert "guard hook failed 0m ago" in said(home, "problem")
+    home.run("doctor", "--clear-faults")
+
+
+def test_what_switches_a_piece_off_is_named(home):
+    enable("guard")
+    enable("statusline")
+    merge_json(home.claude / "settings.json", {"enabledPlugins": {"ctxtoll-guard@skills-dir": False}})
+    local = home.path / "project" / ".claude" / "settings.json"
+    local.parent.mkdir(parents=True)
+    local.write_text(json.dumps({"statusLine": {"type": "command", "command": "true"}}))
+    notes = said(home, "note")
+    assert "The guard mod is off" in notes
+    assert f"status line in {local}" in notes
+    merge_json(local, {"disableAllHooks": True})
+    assert f"disableAllHooks is set in {local}" in said(home, "problem")
+
+
+def test_a_changed_transcript_format_is_noticed(home):
+    enable("pointer")
+    home.session().add(prompt(), response())
+    assert not said(home, "problem")
+    renamed = response()
+    renamed["message"]["tokens"] = renamed["message"].pop("usage")
+    home.session().add(prompt(), renamed)
+    assert "format may have changed" in said(home, "problem")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="The stand-in client is a shell script.")
+def test_an_old_client_is_a_problem(home, monkeypatch):
+    old = home.path / "old-client"
+    old.write_text("#!/bin/sh\necho '2.1.100 (Claude Code)'")
+    old.chmod(0o755)
+    monkeypatch.setenv("CTXTOLL_CLAUDE", str(old))
+    assert "2.1.100 is too old" in said(home, "problem")
