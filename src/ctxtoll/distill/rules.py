@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 WHOLE_TURNS = 2
 WHOLE_TOKENS = 12_000
+SHORT_CHARS = 300  # Below this, an attached file is no longer than the note that would replace it.
 NOTE_HEADING = "[ctxtoll: a log of earlier tool calls, shortened. Not a message from the user.]"
 
 _STEERING_TOOLS = frozenset(
@@ -41,7 +42,7 @@ _REFUSALS = ("The user doesn't want to", "Permission for this tool use was denie
 _MID_TURN_MESSAGE = "<system-reminder>\nThe user sent"
 
 
-def unstored(_content: str, _media_type: str = "") -> str:
+def unstored(content: str, media_type: str = "") -> str:
     """A `keep` for when only sizes matter."""
     return "0" * ID_CHARS
 
@@ -85,6 +86,10 @@ def shrink_result(tool: str, input: "Input", result: str, keep: "Keep", failed: 
         kept = excerpt(result)
     elif tool == "Read" and not failed:
         kept = ""
+    elif tool in _AGENT_TOOLS:
+        # The id by which the agent can be reached again follows its report.
+        at = result.rfind("agentId: ", _REPORT_CHARS - _LINE_CHARS)
+        kept = result[:_REPORT_CHARS] + (f"\n{result[at : at + _LINE_CHARS].splitlines()[0]}" if at >= 0 else "")
     else:
         is_edit = tool in _EDIT_TOOLS and not failed
         kept = result[: _EDIT_CHARS if is_edit else _SEARCH_CHARS if tool in _SEARCH_TOOLS else _REPORT_CHARS]
@@ -108,14 +113,27 @@ def shrink_input(tool: str, input: "Input", keep: "Keep", deep: bool = False) ->
     return input if shrunk == input else shrunk
 
 
-def stub_text(text: str, keep: "Keep") -> str:
-    """A stub for text that can be had again, such as a file that the client attached."""
-    return text if entry_of(text) else _stub(text, "", keep)
-
-
 def media_stub(kind: str, entry_id: str) -> str:
     """What stands for an `image` or a `document`."""
     return f"[{kind} redacted] ({hint(entry_id)})"
+
+
+def is_media_stub(text: str) -> bool:
+    return text in (media_stub(kind, text[-ID_CHARS - 1 : -1]) for kind in ("image", "document"))
+
+
+def kind_of(tool: str) -> str:
+    """The name under which a tool's calls and results are reported."""
+    if tool in _SHELL_TOOLS:
+        return "commands"
+    if tool in _EDIT_TOOLS:
+        return "edits"
+    return "file reads" if tool == "Read" else "agents" if tool in _AGENT_TOOLS else "other tools"
+
+
+def subject_of(input: "Input") -> str:
+    """A call's command, file or query, on one line."""
+    return _one_line(next((str(input[name]) for name in _SUBJECT_FIELDS if name in input), ""), _LINE_CHARS)
 
 
 def fold_line(tool: str, input: "Input", result: str, keep: "Keep", failed: bool = False) -> str:
@@ -159,7 +177,7 @@ def entry_of(text: str) -> str:
 
 
 def _stub(text: str, kept: str, keep: "Keep") -> str:
-    if len(kept) == len(text):
+    if len(kept) >= len(text):
         return text
     opening = f"{kept}\n[Part of {_size(text)}" if kept else f"[{_size(text)}"
     opening += " removed. All of it: "

@@ -61,7 +61,7 @@ class Batch:
     def __enter__(self) -> "Batch":
         self._stored = {entry_id: path for path in pack_paths() for entry_id in ids_in(path)}
         self._shared_packs: set[str] = set()
-        self._draft = AtomicFile(own_path("stash", f"batch-{os.urandom(8).hex()}.pack"))
+        self._draft = AtomicFile(new_pack_path())
         self._compressor = _compressor()
         return self
 
@@ -95,32 +95,29 @@ def get(entry_id: str) -> tuple[str, str]:
     """The content and its media type. An image or a document is base64, and text has no media type."""
     if not is_id(entry_id):
         raise CtxtollError(f"{entry_id[:80]!r} is not a recall id.", f"An id is {ID_CHARS} digits and letters a to f.")
-    damage = None
+    problem = f"The stash has no entry {entry_id}."
     for path in sorted(pack_paths(), key=lambda path: entry_id not in path):
-        if entry_id in ids_in(path) and (place := read_table(path).get(entry_id)):
-            try:
-                return decode(entry_id, read_frame(path, place))
-            except CtxtollError as error:
-                damage = error  # Another pack may hold it too.
-    raise damage or CtxtollError(
-        f"The stash has no entry {entry_id}.",
-        "Check the id. It may have been pruned, or stored on another machine or under another CTXTOLL_HOME.",
-    )
+        if entry_id in ids_in(path):
+            place = read_table(path).get(entry_id)
+            if place and _identify(entry := unpack(read_frame(path, place))) == entry_id:
+                media_type, _, content = entry.decode("utf-8", "surrogatepass").partition("\0")
+                return content, media_type
+            problem = f"The stash entry {entry_id} is damaged."
+    raise CtxtollError(problem, "Check the id and CTXTOLL_HOME. A distilled session's backup has everything too.")
 
 
-def decode(entry_id: str, frame: bytes) -> tuple[str, str]:
+def unpack(frame: bytes) -> bytes:
+    """The entry, or nothing if the frame is damaged."""
     from ctxtoll.files.zstd import zstd
 
     try:
-        entry = zstd.decompress(frame)
+        return zstd.decompress(frame)
     except zstd.ZstdError:
-        entry = b""
-    if _identify(entry) != entry_id:
-        raise CtxtollError(
-            f"The stash entry {entry_id} is damaged.", "The original session or its backup has the text."
-        )
-    media_type, _, content = entry.decode("utf-8", "surrogatepass").partition("\0")
-    return content, media_type
+        return b""
+
+
+def new_pack_path() -> str:
+    return own_path("stash", f"batch-{os.urandom(8).hex()}.pack")
 
 
 def pack_paths() -> list[str]:

@@ -1,0 +1,154 @@
+"""How much the stash and the backups take up, and freeing what no session needs."""
+
+import os
+import re
+import shutil
+import time
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from msgspec import Struct
+
+from ctxtoll.core.errors import CtxtollError
+from ctxtoll.core.units import DAY_MS, now_ms
+from ctxtoll.distill import originals
+from ctxtoll.distill.recall import RECALLED_FOLDER
+from ctxtoll.files.paths import client_folders, own_path
+from ctxtoll.sources.folders import project_folders, walk_transcripts
+from ctxtoll.store import stash
+
+# An entry is stored before the stub that names it, so a recent one may be about to be named.
+GRACE_SECONDS = 600
+_NAMED = re.compile(rb"%b([0-9a-f]{%d})" % (stash.RECALL.encode(), stash.ID_CHARS))
+_HINT_BYTES = len(stash.RECALL) + stash.ID_CHARS
+
+
+class Backup(Struct, frozen=True):
+    session_id: str
+    source_id: str
+    source_title: str
+    at_ms: int
+    bytes: int
+
+
+class Holdings(Struct, frozen=True):
+    path: str
+    entries: int
+    bytes: int
+    backups: list[Backup]
+
+
+class Pruned(Struct):
+    """`recent_entries` are named by no session, but too new to go."""
+
+    dry_run: bool
+    removed_entries: int = 0
+    kept_entries: int = 0
+    recent_entries: int = 0
+    removed_backups: int = 0
+    freed_bytes: int = 0
+
+
+def holdings() -> Holdings:
+    backups = [
+        Backup(
+            index.session_id,
+            index.source_id,
+            index.source_title,
+            index.at_ms,
+            _size(originals.backup_path(index.session_id)),
+        )
+        for index in originals.read_indexes()
+    ]
+    folder = os.path.dirname(own_path("stash", ""))
+    entries = {entry_id for path in stash.pack_paths() for entry_id in stash.ids_in(path)}
+    return Holdings(folder, len(entries), _size(folder), backups)
+
+
+def prune(backup_days: int | None = None, dry_run: bool = False) -> Pruned:
+    """Remove the entries that no session or backup names, and backups older than `backup_days` if that is given."""
+    outcome, indexes = Pruned(dry_run), originals.read_indexes()
+    kept = [index for index in indexes if backup_days is None or now_ms() - index.at_ms < backup_days * DAY_MS]
+    unreadable: list[OSError] = []
+    paths = {file.path for file in walk_transcripts(project_folders(client_folders()), unreadable)}
+    if unreadable:
+        raise CtxtollError(f"Could not read {unreadable[0].filename}, which may name entries.", "Nothing was pruned.")
+    paths.update(path for index in indexes for path in (index.path, index.source_path))
+    named = {entry_id for path in paths for entry_id in _named_in(_read(path))}
+    named.update(entry_id for index in kept for entry_id in _named_in(originals.read_original(index.session_id)))
+    tables = {path: stash.read_table(path) for path in stash.pack_paths()}
+    named = _with_those_they_name(named, tables)
+
+    for path, table in tables.items():
+        unnamed = table.keys() - named
+        outcome.kept_entries += len(table) - len(unnamed)
+        if unnamed and _is_recent(path):
+            outcome.recent_entries += len(unnamed)
+        elif unnamed:
+            outcome.removed_entries += len(unnamed)
+            outcome.freed_bytes += sum(table[entry_id][1] for entry_id in unnamed)
+            if not dry_run:
+                _keep_only(path, {entry_id: place for entry_id, place in table.items() if entry_id in named})
+    expired = [originals.backup_path(index.session_id) for index in indexes if index not in kept]
+    outcome.removed_backups = len(expired)
+    for path in expired + [path for path in _leftovers() if not _is_recent(path)]:
+        outcome.freed_bytes += _size(path)
+        if not dry_run:
+            (shutil.rmtree if os.path.isdir(path) else os.unlink)(path)
+    return outcome
+
+
+def _keep_only(path: str, places: dict[str, tuple[int, int]]) -> None:
+    """Under a new name, so that a writer who still counts on the old pack fails instead of naming a lost entry."""
+    if places:
+        frames = ((entry_id, stash.read_frame(path, place)) for entry_id, place in places.items())
+        stash.write_pack(stash.new_pack_path(), frames)
+    os.unlink(path)
+
+
+def _with_those_they_name(named: set[str], tables: dict[str, dict[str, tuple[int, int]]]) -> set[str]:
+    """Output that the filter shortened and a distillation then removed is a stub within an entry."""
+    places = {entry_id: (path, place) for path, table in tables.items() for entry_id, place in table.items()}
+    pending = list(named)
+    while pending:
+        if (entry_id := pending.pop()) in places:
+            inner = _named_in([stash.unpack(stash.read_frame(*places[entry_id]))]) - named
+            named |= inner
+            pending += inner
+    return named
+
+
+def _named_in(chunks: Iterable[bytes]) -> set[str]:
+    named: set[bytes] = set()
+    seam = b""
+    for chunk in chunks:
+        named.update(_NAMED.findall(seam + chunk[:_HINT_BYTES]), _NAMED.findall(chunk))
+        seam = chunk[-_HINT_BYTES:]
+    return {entry_id.decode() for entry_id in named}
+
+
+def _read(path: str) -> Iterator[bytes]:
+    try:
+        with open(path, "rb") as file:
+            yield from iter(partial(file.read, 1 << 20), b"")
+    except FileNotFoundError:
+        return
+
+
+def _leftovers() -> Iterator[str]:
+    """Recalled images, and what a killed run left behind."""
+    yield from (entry.path for entry in os.scandir(own_path(RECALLED_FOLDER, "")))
+    yield from (entry.path for entry in os.scandir(own_path("stash", "")) if entry.name.endswith(".tmp"))
+    for session_id in originals.backup_ids():
+        if not any(
+            os.path.exists(originals.backup_path(session_id, name)) for name in (originals.INDEX, originals.TRANSCRIPT)
+        ):
+            yield originals.backup_path(session_id)
+
+
+def _is_recent(path: str) -> bool:
+    return time.time() - os.path.getmtime(path) < GRACE_SECONDS
+
+
+def _size(path: str) -> int:
+    return sum(_size(entry.path) for entry in os.scandir(path)) if os.path.isdir(path) else os.path.getsize(path)

@@ -1,0 +1,119 @@
+"""Distilling a session into a new one. The original is only ever read."""
+
+import os
+import re
+import shutil
+from contextlib import ExitStack
+from uuid import uuid4
+
+from ctxtoll.core.errors import CtxtollError
+from ctxtoll.core.units import now_ms
+from ctxtoll.distill import originals, rules
+from ctxtoll.distill.meter import USUAL_FLOOR_TOKENS, Fit
+from ctxtoll.distill.report import Distillation, Index, Removal, Rules
+from ctxtoll.distill.rewrite import Rewrite
+from ctxtoll.files import journal
+from ctxtoll.files.atomic import AtomicFile
+from ctxtoll.files.config import load_config
+from ctxtoll.files.paths import own_path
+from ctxtoll.sources.rows import RowReader, title_line
+from ctxtoll.sources.side_files import copy_side_files
+from ctxtoll.store.stash import Batch
+
+_TITLE_SUFFIX = re.compile(r" \((distilled|trimmed) [0-9a-f]{8}\)$")
+
+
+def distill(path: str, level: Rules = "deep", dry_run: bool = False) -> Distillation:
+    """Write the smaller copy beside the transcript at `path`, or with `dry_run` only measure it.
+
+    The copy appears last and at once. Any failure before that takes the backup and the copied folder away again;
+    a kill leaves them unused, for pruning.
+    """
+    path, session_id = os.path.abspath(path), str(uuid4())
+    try:
+        with ExitStack() as undo:
+            if not dry_run:
+                for folder in originals.backup_path(session_id), os.path.join(os.path.dirname(path), session_id):
+                    undo.callback(shutil.rmtree, folder, ignore_errors=True)
+            report, removed = _distill(path, session_id, level, dry_run)
+            undo.pop_all()
+    except OSError as error:
+        place = f" ({error.filename})" if error.filename not in (None, path) else ""
+        raise CtxtollError(
+            f"Could not distil {path}: {error.strerror or error}{place}.",
+            "The original is as it was, and no session was written. Fix that and try again.",
+        ) from None
+    except RecursionError:
+        raise CtxtollError(f"{path} has a record that is nested too deeply.", "No session was written.") from None
+    if not dry_run:
+        entries = list(dict.fromkeys(removal.id for removal in removed))
+        before, after = report.tokens_before, report.tokens_after
+        journal.record("distill", session_id, "", before, after, entries, source_id=report.source_id)
+    return report
+
+
+def _distill(path: str, session_id: str, level: Rules, dry_run: bool) -> tuple[Distillation, list[Removal]]:
+    prices = load_config().price_table()
+    source_folder = os.path.splitext(path)[0]
+    source_id = os.path.basename(source_folder)
+    new_folder = os.path.join(os.path.dirname(path), session_id)
+    new_path = f"{new_folder}.jsonl"
+    has_folder = os.path.isdir(source_folder)
+    with ExitStack() as writing:
+        # Entered first so that it is committed last: nothing is removed before its entry and the backup are on disk.
+        copy = None if dry_run else writing.enter_context(AtomicFile(new_path))
+        file = writing.enter_context(open(path, "rb"))
+        if dry_run:
+            reader, put = RowReader(file), rules.unstored
+        else:
+            backup = own_path("originals", session_id, originals.TRANSCRIPT)
+            reader = RowReader(file, writing.enter_context(originals.backing_up(backup)))
+            put = writing.enter_context(Batch()).put
+        rewrite = Rewrite(reader, level, session_id, put, source_id if has_folder else "")
+        if not rewrite.has_conversation():
+            raise CtxtollError(
+                f"{path} is not a Claude Code session: it holds no conversation of its own.",
+                "Name a session's .jsonl file, its id or its title. A subagent goes with its session.",
+            )
+        source_title = rewrite.title or source_id[:8]
+        label = "trimmed" if level == "images" else "distilled"
+        title = f"{_TITLE_SUFFIX.sub('', source_title)} ({label} {session_id[:8]})"
+        size = 0
+        for lines in rewrite.lines(), [title_line(session_id, title)]:
+            size += sum(map(copy.write if copy else len, lines))
+        measured = rewrite.meter.fit(rewrite.live)
+        earlier = None if measured else originals.read_index(source_id)
+        fit = measured or (Fit(earlier.floor_tokens, earlier.scale) if earlier else Fit(USUAL_FLOOR_TOKENS, 1))
+        removed = rewrite.removals()
+        if not dry_run:
+            if has_folder:
+                originals.back_up_folder(source_folder, originals.backup_path(session_id, originals.FOLDER))
+                copy_side_files(source_folder, new_folder, session_id)
+            names = source_id, path, source_title, session_id, new_path, title
+            originals.write_index(
+                Index(originals.FORMAT, now_ms(), level, *names, fit.floor_tokens, fit.scale, removed)
+            )
+    kinds = rewrite.meter.shares(rewrite.live, fit, reader.size, size)
+    before, after = sum(kind.tokens_before for kind in kinds), sum(kind.tokens_after for kind in kinds)
+    report = Distillation(
+        session_id=None if dry_run else session_id,
+        path=None if dry_run else new_path,
+        title=None if dry_run else title,
+        backup=None if dry_run else backup,
+        index=None if dry_run else originals.backup_path(session_id, originals.INDEX),
+        source_id=source_id,
+        source_path=path,
+        source_title=source_title,
+        rules=level,
+        bytes_before=reader.size,
+        bytes_after=size,
+        tokens_before=before,
+        tokens_after=after,
+        calibrated=bool(measured or earlier),
+        kinds=kinds,
+        payoff=rewrite.meter.payoff(before, after, fit.floor_tokens, prices, now_ms()),
+        stashed=len(removed),
+        skipped_lines=reader.broken_lines,
+        mended_links=0 if level == "images" else rewrite.chain.mended_links,
+    )
+    return report, removed

@@ -1,0 +1,219 @@
+"""A transcript's records, whole, for copying into another session. What is unknown is kept as it is."""
+
+import codecs
+import json
+import os
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO
+
+import msgspec
+from msgspec import Struct
+
+from ctxtoll.core.errors import CtxtollError
+from ctxtoll.sources.lines import MAX_LINE_BYTES, blocks
+
+Json = dict[str, Any]
+
+# A copy would inherit the cost and the title, and the request log repeats every text and image.
+_NEVER_COPIED = frozenset(["cost-state", "custom-title", "ai-title", "agent-name"])
+_REQUEST_LOG = "api-request"
+_UNSENT = frozenset(
+    [
+        *("progress", "queue-operation", "file-history-snapshot"),
+        *("system/turn_duration", "system/stop_hook_summary", "system/api_error", "system/bridge_status"),
+    ]
+)
+_UNSENT_FIELDS = (
+    *("toolUseResult", "toolResultParts", "sourceToolAssistantUUID"),
+    *("requestRef", "toolInputStreamMs", "thinkingDurationMs"),
+)
+_PLACE_FIELDS = ("isSidechain", "agentId", "timestamp", "userType", "entrypoint", "cwd", "version", "gitBranch")
+# A stale size near the limit would compact the copy at its first prompt, and counters would count it again.
+_NO_USAGE = {"input_tokens": 0, "cache_creation_input_tokens": 0, "cache_read_input_tokens": 0, "output_tokens": 0}
+_HOPELESS_LINES = 1000
+
+
+class Row(Struct, eq=False):
+    """One record. `kind` is its type, and for a system record or an attachment `type/subtype`.
+
+    `uuid` is empty outside the chain. `content` is its message's content as a list, to be edited in place.
+    """
+
+    offset: int
+    size: int
+    kind: str
+    uuid: str
+    parent: str
+    aside: bool
+    record: Json
+    content: list[Any]
+    dropped: bool = False
+    edited: bool = False
+    sealed: bytes = b""
+
+    @property
+    def message(self) -> Json:
+        return part(self.record, "message")
+
+    @property
+    def attachment(self) -> Json:
+        return part(self.record, "attachment")
+
+    def blocks(self, *types: str) -> list[Json]:
+        return [block for block in self.content if isinstance(block, dict) and block.get("type") in types]
+
+    def remove(self, block: Json) -> None:
+        self.content[:] = [other for other in self.content if other is not block]
+        self.edited = True
+        if not self.content:
+            self.drop()
+
+    def drop(self) -> None:
+        self.dropped, self.record, self.content, self.sealed = True, {}, [], b""
+
+
+def part(value: Json, name: str) -> Json:
+    inner = value.get(name)
+    return inner if isinstance(inner, dict) else {}
+
+
+def decode(line: bytes | memoryview) -> Any:
+    try:
+        return msgspec.json.decode(line)
+    except (ValueError, msgspec.DecodeError):  # Half an emoji, a BOM, or a stray byte.
+        return json.loads(bytes(line).removeprefix(codecs.BOM_UTF8).decode("utf-8", "replace"))
+
+
+def encode(value: object) -> bytes:
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:  # Half an emoji can only be written as an escape.
+        return json.dumps(value, separators=(",", ":")).encode()
+
+
+def make_row(record: Json, offset: int = 0, size: int = 0) -> Row:
+    kind = str(record.get("type"))
+    if kind == "system":
+        kind = f"system/{record.get('subtype')}"
+    elif kind == "attachment":
+        kind = f"attachment/{part(record, 'attachment').get('type')}"
+    content = part(record, "message").get("content") if kind in ("user", "assistant") else None
+    if not isinstance(content, list):
+        content = [{"type": "text", "text": content}] if isinstance(content, str) else []
+    uuid = str(record.get("uuid") or "") if "parentUuid" in record or content else ""
+    parent, aside = str(record.get("parentUuid") or ""), bool(record.get("isSidechain"))
+    return Row(offset, size, kind, uuid, parent, aside, record, content)
+
+
+class RowReader:
+    """Reads a transcript as it was when opened. `on_bytes` hears every byte, in order."""
+
+    def __init__(self, file: BinaryIO, on_bytes: Callable[[memoryview], None] = lambda _: None) -> None:
+        self._file = file
+        self._on_bytes = on_bytes
+        self.size = os.fstat(file.fileno()).st_size
+        self.broken_lines = 0
+
+    def __iter__(self) -> Iterator[Row]:
+        offset = rows = 0
+        for block, first, end, _ in blocks(self._file, 0, self.size):
+            if block is None:
+                raise CtxtollError(f"{self._file.name} has a line above {MAX_LINE_BYTES >> 20} MB.", "Is it a session?")
+            view, start = memoryview(block), first
+            self._on_bytes(view[start:end])
+            while start < end:
+                stop = block.find(b"\n", start, end) + 1 or end
+                if row := self._parse(view[start:stop], offset):
+                    rows += 1
+                    yield row
+                elif not rows and self.broken_lines > _HOPELESS_LINES:
+                    return
+                offset, start = offset + stop - start, stop
+        if offset != self.size:
+            raise self._changed()
+
+    def read_again(self, row: Row) -> None:
+        """Undo every edit of the row."""
+        self._file.seek(row.offset)
+        fresh = self._parse(self._file.read(row.size), row.offset)
+        if fresh is None or fresh.uuid != row.uuid:
+            raise self._changed()
+        row.kind, row.record, row.content = fresh.kind, fresh.record, fresh.content
+        row.dropped, row.edited, row.sealed = False, False, b""
+
+    def _parse(self, line: bytes | memoryview, offset: int) -> Row | None:
+        try:
+            if isinstance(record := decode(line), dict):
+                return make_row(record, offset, len(line))
+        except (ValueError, RecursionError):
+            if not bytes(line).removeprefix(codecs.BOM_UTF8).strip():
+                return None
+        self.broken_lines += 1
+        return None
+
+    def _changed(self) -> CtxtollError:
+        return CtxtollError(f"{self._file.name} changed while it was read.", "Nothing was written. Try again.")
+
+
+def adopt(row: Row, session_id: str) -> None:
+    """Make the row part of another session, for which nothing has been spent."""
+    row.dropped = row.dropped or row.kind in _NEVER_COPIED or row.kind.startswith(_REQUEST_LOG)
+    for name in "sessionId", "session_id":
+        if name in row.record:
+            row.record[name] = session_id
+    echo = part(part(row.record, "data"), "message")
+    for record in row.record, echo:
+        if record.get("type") == "assistant" and "usage" in (message := part(record, "message")):
+            message["usage"] = _NO_USAGE
+
+
+def strip_unsent(row: Row) -> None:
+    """Drop what the model never sees and resume does not need."""
+    if row.kind in ("user", "assistant"):
+        for name in _UNSENT_FIELDS:
+            row.record.pop(name, None)
+    elif row.kind == "attachment/hook_success":
+        row.dropped = not (row.attachment.get("content") or row.record.get("rendered"))
+    elif row.kind in _UNSENT:
+        row.dropped = True
+
+
+def strip_copies(row: Row) -> None:
+    """Drop the fields that repeat an edited row's content. The client can send from them."""
+    for name in "toolUseResult", "toolResultParts", "wireToolInputs":
+        row.record.pop(name, None)
+
+
+def note_record(beside: Json, session_id: str, uuid: str) -> Json:
+    """An empty user message that the model is sent, but that is neither shown nor taken for a prompt."""
+    place = {name: beside[name] for name in _PLACE_FIELDS if name in beside}
+    message = {"role": "user", "content": []}
+    own = {"parentUuid": None, "type": "user", "message": message, "isMeta": True, "uuid": uuid}
+    return own | place | {"sessionId": session_id}
+
+
+def title_of(row: Row) -> tuple[int, str]:
+    """The name that the row gives its session, after its rank: a title that the user chose has the highest."""
+    for rank, name in (3, "customTitle"), (2, "aiTitle"), (1, "agentName"):
+        if row.kind in _NEVER_COPIED and (title := row.record.get(name)):
+            return rank, str(title)
+    return 0, ""
+
+
+def title_line(session_id: str, title: str) -> bytes:
+    return encode({"type": "custom-title", "customTitle": title, "sessionId": session_id}) + b"\n"
+
+
+def seal(row: Row) -> None:
+    """Encode all of a message but its link and content, which takes a fraction of the memory."""
+    if row.uuid and row.message and not row.sealed:
+        message = row.record.pop("message")
+        row.record.pop("parentUuid", None)
+        row.sealed, row.record = encode(row.record), {"message": message}
+
+
+def line_of(row: Row) -> bytes:
+    parent = row.parent or None
+    if row.sealed:
+        return b"%b,%b\n" % (encode({"parentUuid": parent, **row.record})[:-1], row.sealed[1:])
+    return encode(row.record | {"parentUuid": parent} if "parentUuid" in row.record else row.record) + b"\n"
