@@ -52,14 +52,16 @@ class Statusline(Section):
 
 
 class Guard(Section):
-    """Dollars and agents are counted over ten minutes. `ask` is the first limit and `stop` the second."""
+    """`ask` is the first limit and `stop` the second. A burst is counted over 30 seconds, the rest over ten minutes."""
 
     ask_session_usd: Dollars = 25
     stop_session_usd: Dollars = 40
     ask_machine_usd: Dollars = 50
     stop_machine_usd: Dollars = 80
-    ask_agents: Annotated[int, Meta(ge=0, le=2**53)] = 8
-    stop_agents: Count = 24
+    ask_agents: Annotated[int, Meta(ge=0, le=2**53)] = 16
+    stop_agents: Count = 40
+    ask_agent_burst: Count = 8
+    stop_agent_burst: Count = 24
     ask_agent_context_tokens: Count = 1_000_000
     stop_agent_context_tokens: Count = 1_500_000
     consent_minutes: Count = 30

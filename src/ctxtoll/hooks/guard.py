@@ -30,7 +30,7 @@ def run(payload: "Object", at_ms: int = 0) -> "Object | None":
         burn.catch_up(payload.get("transcript_path") or "", folder_name(payload.get("cwd") or ""), settings["prices"])
         guard = Guard(burn, settings["guard"])
         answer = _answer(guard, payload)
-        # The client does not show what a background agent's hook says, so news waits for the main conversation.
+        # News waits for a hook of the main conversation, which is the one that the user has on screen.
         if "notice" in guard.state and not payload.get("agent_id") and "hook_event_name" in payload:
             answer["systemMessage"] = guard.state.pop("notice")
         guard.save()
@@ -52,7 +52,8 @@ def _answer(guard: Guard, payload: "Object") -> "Object":
         if os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") == "0" or payload.get("permission_mode") == "dontAsk":
             return _decision("deny", _refuse(guard, trip))
         guard.ask(payload.get("tool_use_id", ""))
-        return _decision("ask", _ask(guard, trip))
+        _log(guard, "asked", trip)
+        return _decision("ask", _question(guard, trip))
     return {}
 
 
@@ -72,13 +73,12 @@ def _workflow_agent(guard: Guard, may_ask: bool) -> "Object":
     """For the mod, which alone sees a workflow's agents before they start."""
     if not (trip := guard.launch(1)):
         return {}
-    return {"question": _ask(guard, trip)} if may_ask else {"deny": _refuse(guard, trip)}
+    return {"question": _question(guard, trip)} if may_ask else {"deny": _refuse(guard, trip)}
 
 
-def _ask(guard: Guard, trip: "Object") -> str:
+def _question(guard: Guard, trip: "Object") -> str:
     from ctxtoll.live.guard_words import question
 
-    _log(guard, "asked", trip)
     return question(trip, guard.limits["consent_minutes"])
 
 

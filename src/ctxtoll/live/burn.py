@@ -77,9 +77,8 @@ class Burn:
     def cost_usd(self) -> float:
         return sum((cost for _, cost in self._spent.values()), 0.0)
 
-    @property
-    def agents_started(self) -> int:
-        return sum(agent["first_ms"] > self._since_ms for agent in self._agents.values())
+    def agents_started(self, since_ms: int) -> int:
+        return sum(agent["first_ms"] > since_ms for agent in self._agents.values())
 
     @property
     def agent_context_tokens(self) -> int:

@@ -9,7 +9,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-MEASURES = ("session_usd", "machine_usd", "agents", "agent_context_tokens")
+MEASURES = ("session_usd", "machine_usd", "agents", "agent_burst", "agent_context_tokens")
+_BURST_MS = 30_000
 # The reply that made a call may not be on disk yet. So only a second new reply shows that an agent read a refusal.
 _REPLIES_TO_END = 2
 # For an agent whose transcript cannot be read: more refusals than one reply is likely to hold.
@@ -44,6 +45,10 @@ class Guard:
     def _launches(self) -> list[int]:
         return [at_ms for at_ms in self.state.get("launches", ()) if at_ms > self._now_ms - SPAN_MS]
 
+    def _agents_since(self, since_ms: int) -> int:
+        """Transcripts show the agents that passed no launch hook, and launches those that have not written yet."""
+        return max(sum(at_ms > since_ms for at_ms in self._launches()), self.burn.agents_started(since_ms))
+
     def measures(self) -> dict[str, float]:
         own = self.burn.cost_usd
         others = [cost for key, (_, cost) in machine_burn(self._now_ms).items() if key != self.burn.session_id]
@@ -51,8 +56,8 @@ class Guard:
             "session_usd": own,
             # The machine's total counts only against the windows that cause it.
             "machine_usd": own + sum(others) if 2 * own >= max(others, default=0) else 0,
-            # Transcripts show the agents that passed no launch hook, and launches those that have not written yet.
-            "agents": max(len(self._launches()), self.burn.agents_started),
+            "agents": self._agents_since(self._now_ms - SPAN_MS),
+            "agent_burst": self._agents_since(self._now_ms - _BURST_MS),
             "agent_context_tokens": self.burn.agent_context_tokens,
         }
 
@@ -71,9 +76,15 @@ class Guard:
         trip = self.state.get(level)
         return trip if trip and trip["until_ms"] > self._now_ms else None
 
+    def holding(self) -> "dict[str, Any] | None":
+        """What stands in the way of a new agent. A burst is soon over, so its trip holds, or a retry would pass."""
+        asked = self.standing("ask")
+        burst = asked if asked and asked["measure"] == "agent_burst" else None
+        return self.standing("stop") or burst or self.reached("ask", "stop")
+
     def launch(self, agents: int) -> "dict[str, Any] | None":
         """Count the agents as launched, or give the trip that holds them back."""
-        if not self.lifted and (trip := self.standing("stop") or self.reached("ask", "stop")):
+        if not self.lifted and (trip := self.holding()):
             self.state["ask"] = trip
             return trip
         self.state.pop("ask", None)

@@ -69,7 +69,7 @@ def meter_active_sessions(history: History) -> None:
 
 def standing(history: History, session_id: str) -> Standing:
     guard = Guard(Burn(session_id, history.now_ms), load_settings()["guard"])
-    state, until_ms = "asking" if guard.reached("ask", "stop") else "calm", None
+    state, until_ms = "asking" if guard.holding() else "calm", None
     if guard.lifted:
         state, until_ms = "lifted", max(guard.state.get("lifted_until_ms", 0), paused_until_ms(history.now_ms))
     elif trip := guard.standing("stop"):

@@ -1,6 +1,6 @@
 """What the guard says, to the user and to the model. Light enough for hooks to import."""
 
-from ctxtoll.core.units import dollars, tokens
+from ctxtoll.core.units import count, dollars, tokens
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -9,8 +9,9 @@ if TYPE_CHECKING:
 _CAUSES = {
     "session_usd": "this session spent {} at list price in 10 minutes",
     "machine_usd": "this machine spent {} at list price in 10 minutes",
-    "agents": "this session launched {} agents in 10 minutes",
-    "agent_context_tokens": "this session's running agents hold {} tokens of context between them",
+    "agents": "this session launched {} in 10 minutes",
+    "agent_burst": "this session launched {} in 30 seconds",
+    "agent_context_tokens": "this session's running agents hold {} tokens of context",
 }
 _HOW_TO_LIFT = "To lift the limits, run `ctxtoll guard pause`; `ctxtoll guard status` has the figures."
 
@@ -20,8 +21,9 @@ def amount(measure: str, value: float) -> str:
 
 
 def cause(trip: "dict[str, Any]") -> str:
-    measure = trip["measure"]
-    return f"{_CAUSES[measure].format(amount(measure, trip['value']))} (limit {amount(measure, trip['limit'])})"
+    measure, value = trip["measure"], trip["value"]
+    reached = count(value, "agent") if measure in ("agents", "agent_burst") else amount(measure, value)
+    return f"{_CAUSES[measure].format(reached)} (limit {amount(measure, trip['limit'])})"
 
 
 def question(trip: "dict[str, Any]", minutes: int) -> str:

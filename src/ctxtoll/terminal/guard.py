@@ -3,13 +3,19 @@
 from rich.console import RenderableType
 from rich.text import Text
 
-from ctxtoll.core.units import count, dollars, duration, printable, tokens
+from ctxtoll.core.units import MINUTE_MS, count, dollars, duration, printable, tokens
 from ctxtoll.live.guard import MEASURES
 from ctxtoll.live.guard_status import GuardStatus, Standing, Trip
 from ctxtoll.live.guard_words import amount
 from ctxtoll.terminal.console import heading, make_console, show, table
 
-_LIMIT_NAMES = ("Session's spend", "Machine's spend", "Agents launched", "Running agents' context")
+_LIMIT_NAMES = (
+    "Session's spend in 10 minutes",
+    "Machine's spend in 10 minutes",
+    "Agents launched in 10 minutes",
+    "Agents launched in 30 seconds",
+    "Context held by running agents",
+)
 _STATES = {"calm": "green", "asking": "yellow", "stopping": "red", "lifted": "cyan"}
 
 
@@ -25,7 +31,7 @@ def _trip(trip: Trip, now_ms: int) -> Text:
         "told": f"told {agents} to report",
         "ended": f"ended {agents}",
     }.get(trip.action, "you allowed more agents")
-    when = f"{duration(now_ms - trip.at_ms)} ago"
+    when = f"{duration(now_ms - trip.at_ms)} ago" if now_ms - trip.at_ms >= MINUTE_MS else "Just now"
     return Text.assemble(f"{when}, {printable(trip.name)}: {did}", (trip.cause and f"\n  {trip.cause}", "dim"))
 
 
@@ -40,7 +46,7 @@ def draw_guard(status: GuardStatus) -> None:
         [name, *(amount(measure, getattr(status.limits, f"{level}_{measure}")) for level in ("ask", "stop"))]
         for name, measure in zip(_LIMIT_NAMES, MEASURES, strict=True)
     ]
-    parts: list[RenderableType] = [title, "", table(["In 10 minutes", ">Asks at", ">Stops at"], limits, console.width)]
+    parts: list[RenderableType] = [title, "", table(["Limit", ">Asks at", ">Stops at"], limits, console.width)]
     if status.sessions:
         rows: list[list[str | Text]] = [
             [

@@ -1,0 +1,129 @@
+import json
+import shutil
+import time
+from collections import Counter
+
+import pytest
+
+from ctxtoll.files.journal_lines import read_journal
+from ctxtoll.install.faults import read_faults
+from tests.support.client_sessions import wait_until
+from tests.support.fake_api import PRICES, Reply, call
+
+AGENTS, REQUESTS, CONTEXT = 12, 40, 300_000
+STEP = call("Bash", command="true")
+
+
+@pytest.fixture(autouse=True)
+def installed(client):
+    client.ctxtoll("enable", "guard")
+    yield
+    assert not read_faults()
+
+
+def agents(number, **options):
+    return [call("Agent", description="Work", prompt=f"Job {job}.", **options) for job in range(number)]
+
+
+def workflow(number):
+    jobs = f"Array.from({{length: {number}}}, (_, job) => () => agent(`Job ${{job}}.`))"
+    return call("Workflow", script=f'export const meta = {{name: "fan", description: "Fan"}}\nreturn parallel({jobs})')
+
+
+def play(client, main, agent):
+    client.api.play(main, agent, side=lambda request: agent(request) if request.agent_id else None)
+
+
+def stubborn(request):
+    return Reply(STEP if len(request.results) < REQUESTS - 1 else "All done.", context_tokens=CONTEXT)
+
+
+def requests_by_agent(client):
+    return Counter(request.agent_id for request in client.api.requests if request.agent_id)
+
+
+def actions():
+    return Counter(line["action"] for line in read_journal("guard"))
+
+
+@pytest.mark.parametrize("model", ["claude-opus-5-6", "claude-sonnet-5-6"])
+def test_a_runaway_ends_with_most_of_its_cost_unspent(client, model):
+    play(client, [agents(AGENTS), STEP, "Finished."], stubborn)
+    client.run("Go.", "--model", model)
+    # Less than the script's whole cost, which also has writes, output and the main conversation.
+    unguarded_usd = AGENTS * REQUESTS * CONTEXT * PRICES.find(model).rates().read
+    print(f"{model}: ${client.api.cost_usd:.2f} of ${unguarded_usd:.2f}")
+    assert client.api.cost_usd < 0.2 * unguarded_usd
+    assert actions() == {"refused": 4, "told": 8, "ended": 8}
+    *launches, own_call = client.api.of("main")[2].results
+    assert sum("Do not retry" in result for result in launches) == 4
+    assert "ctxtoll" not in own_call
+
+
+def test_agents_that_listen_keep_their_work(client):
+    def obedient(request):
+        return f"Findings of {request.agent_id}." if "final report" in request.text else stubborn(request)
+
+    play(client, [agents(6, run_in_background=False)], obedient)
+    client.run("Go.")
+    assert actions() == {"told": 6}
+    assert all(f"Findings of {agent}." in client.api.last.text for agent in requests_by_agent(client))
+    assert "told the running agents" not in client.api.last.text
+
+
+def test_nested_agents_count_with_their_parents(client):
+    play(client, [agents(3)], lambda request: None if request.results else agents(3))
+    client.run("Go.")
+    assert len(requests_by_agent(client)) == 8
+
+
+def test_a_workflow_gets_no_more_agents_than_the_first_limit(client):
+    play(client, [workflow(AGENTS)], lambda _: "Report.")
+    client.run("Go.")
+    assert (len(requests_by_agent(client)), actions()) == (8, {"refused": 4})
+    assert "Do not retry" in client.api.last.text
+
+
+def test_without_the_mod_a_workflow_is_held_by_the_second_limit(client, home):
+    shutil.rmtree(client.config / "skills")
+    home.configure("[guard]\nstop_agent_context_tokens = 500000")  # The client runs as few as two at a time.
+    play(client, [workflow(AGENTS)], stubborn)
+    client.run("Go.")
+    assert requests_by_agent(client).total() < 0.2 * AGENTS * REQUESTS
+    assert actions()["ended"] == AGENTS
+
+
+@pytest.mark.parametrize(
+    ("launch", "keys"),
+    [
+        (agents(2), ["Enter"]),
+        (agents(2, run_in_background=False), ["Enter"]),
+        (workflow(2), ["Down", "Enter"]),
+    ],
+    ids=["background", "foreground", "workflow"],
+)
+def test_consent_in_the_terminal_lifts_the_limits(client, home, launch, keys):
+    home.configure("[guard]\nask_agents = 1")
+    play(client, [launch, "Launched."], lambda request: "Report." if request.results else STEP)
+    with client.terminal() as terminal:
+        terminal.send("Go.")
+        terminal.wait_for("lifts the session's limits")
+        assert len(requests_by_agent(client)) <= 1
+        time.sleep(1)  # A new dialog ignores keys for a moment.
+        for key in keys:
+            terminal.press(key)
+            time.sleep(0.2)
+        wait_until(lambda: actions()["consent"], describe=terminal.screen)
+        wait_until(lambda: len(requests_by_agent(client)) == 2, describe=terminal.screen)
+    assert [row["state"] for row in json.loads(client.ctxtoll("guard", "status", "--json"))["sessions"]] == ["lifted"]
+
+
+def test_the_user_is_told_and_can_go_on_typing(client):
+    play(client, [agents(6)], stubborn)
+    with client.terminal() as terminal:
+        terminal.send("Go.")
+        terminal.wait_for("told the running agents to report")
+        wait_until(lambda: actions()["ended"] == 6)
+        terminal.send("And now?")
+        wait_until(lambda: "And now?" in client.api.last.text)
+    assert "told the running agents" not in client.api.last.text
