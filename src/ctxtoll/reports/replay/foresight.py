@@ -31,7 +31,7 @@ def best_moments(course: Course, cache_seconds: int) -> frozenset[int]:
         while len(hull) > 1 and hull[1][1] - hull[1][0] * price >= hull[0][1] - hull[0][0] * price:
             hull.popleft()
         freed_before, saved, follows[index] = hull[0]
-        saved += (freed - freed_before) * price - max(context - freed - course.prefix_tokens, 0) * premiums[index]
+        saved += (freed - freed_before) * price - (context - leg.grown - freed - course.prefix_tokens) * premiums[index]
         while len(hull) > 1 and _is_below(hull[-2], hull[-1], (freed, saved, index)):
             hull.pop()
         hull.append((freed, saved, index))

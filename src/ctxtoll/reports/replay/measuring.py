@@ -22,6 +22,9 @@ QUOTE_CHARS = 32
 # Many contexts' worth. Lines are forgotten by halves, which keeps memory flat.
 _REMEMBERED_LINES = 150_000
 
+# Of a huge output the transcript has only the client's preview, which the filter would not shorten.
+_PREVIEW = "<persisted-output>"
+
 _filter_rules = cache(load_rules)
 _decode_input = msgspec.json.Decoder(dict[str, Any]).decode
 
@@ -63,7 +66,7 @@ class Measurer(Tracer):
         call.removable = item.removable = round(1 - kept_chars / self.token_chars / (call.tokens + item.tokens), 3)
         if item.tool == t.READ_TOOL and not item.failed:
             self._file_holders[item.subject] = item
-        elif item.tool in t.SHELL_TOOLS and len(text) >= SHORTEST_CHARS:
+        elif item.tool in t.SHELL_TOOLS and len(text) >= SHORTEST_CHARS and not text.startswith(_PREVIEW):
             item.filterable = _filterable(str(input.get("command")), text)
         if item.tool not in t.EDIT_TOOLS:
             self._remember_lines(item, text)

@@ -24,6 +24,8 @@ ADVISOR = "advisor"
 UNTRACED = "transcript gone"
 MAIN = "main conversation"
 
+# A request's last few tokens lie past its cache mark, so the next one always writes them.
+_TAIL_TOKENS = 20
 _FREE = Rates(0, 0, 0, 0, 0)
 
 
@@ -150,8 +152,8 @@ def attribute(tariff: Tariff, conversation: Conversation, shares: Shares) -> Non
             passes = (uncached + charge.read) / step.context_tokens
             carry = rates.read * passes
             extra_usd = fresh_usd + write_usd - uncached * rates.read
-            new = max(step.new_tokens, 0)
-            if index and uncached > new * passes:
+            new = step.new_tokens
+            if index and uncached > new * passes + _TAIL_TOKENS * bool(new):
                 rebuild = shares[REBUILD, rebuild_reason(conversation, index), ""]
                 rebuild_usd = extra_usd * (1 - new * passes / uncached)
                 rebuild.cost_usd += rebuild_usd
@@ -216,5 +218,5 @@ def _observe(conversation: Conversation, conduct: Conduct) -> None:
             if not index:
                 conduct.starting_tokens = step.context_tokens
             elif not step.boundary:
-                conduct.grown_tokens += max(step.new_tokens, 0)
+                conduct.grown_tokens += step.new_tokens
                 conduct.growth_requests += 1
