@@ -75,7 +75,7 @@ def test_a_gap_between_clients_or_versions_is_said_outright(home, capsys):
         home.session(cwd="/home/user/blog", entrypoint="cli", version="2.1.100").add(response(size * 2, at=LATER))
     report = floor()
     assert report.findings == [
-        "On shop, the floor is 118k in the desktop app and 37k less in the editor (1 and 1 session).",
+        "On shop, the floor is 118k in the desktop app and 37k less in the editor (sessions: 1 and 1).",
         "On blog, the floor rose from 20k with client 2.1.99 to 40k with 2.1.100 in the terminal.",
     ]
     assert [spread.key for spread in report.by_version] == ["2.1.99", "2.1.100", "2.1.358"]

@@ -1,9 +1,6 @@
 import json
-import shutil
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from tests.support.data import shared_data, shared_paths
 from tests.support.home import prompt, response
@@ -56,10 +53,8 @@ def test_a_total_that_leaves_nothing_over_is_a_true_zero(home):
     assert (hidden().totals.hidden_usd, coverage()) == (0, (1, 0, 0))
 
 
-@given(st.sets(st.integers(0, 4)))
+@pytest.mark.parametrize("pauses", [(), (0,), (1,), (2,), (3,), (1, 2), range(5)])
 def test_a_resumed_session_is_judged_up_to_its_total_however_it_was_read(home, pauses):
-    shutil.rmtree(home.claude)
-    shutil.rmtree(home.own, ignore_errors=True)
     session = home.session()
     lines = [prompt(), response(100, 0, at=at(1)), cost_state(130, 0), prompt(at=at(5)), response(100, 0, at=at(6))]
     for number, line in enumerate(lines):

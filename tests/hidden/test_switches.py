@@ -1,13 +1,18 @@
 import json
+import os
 import socket
+import threading
 
 import pytest
 
 from ctxtoll.core.errors import CtxtollError
+from ctxtoll.files.server import is_listening
+from ctxtoll.hooks import receiver
 from ctxtoll.ingest.history import use_history
 from ctxtoll.install import switches
 from ctxtoll.install.installer import disable, enable, uninstall
 from ctxtoll.reports.verify import verify
+from tests.support.client_sessions import wait_until
 from tests.support.home import ago, response
 from tests.support.otlp import event, free_port, hear, hidden
 
@@ -70,6 +75,7 @@ def test_verify_tells_no_data_from_none_seen_from_came_back(home):
         home.run("hidden", "verify", status=1).stdout.split()
     )
     assert hidden().came_back == ["agent_summary"]
+    assert "FAIL  agent_summary, came back" in home.run("doctor", status=1).stdout
 
 
 def test_a_setting_that_vanished_fails_unless_ctxtoll_was_uninstalled(settings):
@@ -116,3 +122,16 @@ def test_telemetry_can_be_enabled_again_from_inside_the_client_and_leaves_no_tra
     assert not enable("telemetry", options).diff
     disable("telemetry")
     assert settings.read_bytes() == before
+
+
+def test_the_background_receiver_stays_while_a_client_runs_and_then_ends(home, monkeypatch):
+    enable("telemetry", {"port": (port := free_port())})
+    (registered := home.claude / "sessions" / "1.json").parent.mkdir()
+    registered.write_text(json.dumps({"pid": os.getpid(), "sessionId": "s"}), encoding="utf-8")
+    monkeypatch.setattr(receiver, "IDLE_SECONDS", 0)
+    (thread := threading.Thread(target=receiver.run, args=[{}], daemon=True)).start()
+    wait_until(lambda: is_listening(port))
+    thread.join(1.5)
+    assert thread.is_alive()
+    registered.unlink()
+    wait_until(lambda: not thread.is_alive() and not is_listening(port))

@@ -15,7 +15,8 @@ from ctxtoll.ingest.history import use_history
 from ctxtoll.reports.hidden import hidden_report
 from ctxtoll.reports.query import Query
 from ctxtoll.sources.otlp import read_json
-from ctxtoll.web.app import store_locally
+from ctxtoll.store.events import store_events
+from ctxtoll.store.ledger import use_ledger
 from tests.support.home import NOON
 
 _numbers = itertools.count(1)
@@ -68,7 +69,8 @@ def as_protobuf(*records):
 
 def hear(*records, version="2.1.358"):
     """Put events into the ledger, as the receiver would."""
-    store_locally(read_json(as_json(*records, version=version)).events)
+    events = read_json(as_json(*records, version=version)).events
+    use_ledger(lambda ledger: store_events(ledger, events), print)
 
 
 def cost_state(input, output, write=0, read=0, began="2026-12-01T11:59:00Z", model="claude-opus-5-6", **others):

@@ -16,16 +16,17 @@ def run(payload: dict[str, object]) -> None:
         if not listener:
             return
         from ctxtoll.sources.processes import client_processes
-        from ctxtoll.web.app import build_app, store_locally
+        from ctxtoll.web.app import build_app
+        from ctxtoll.web.keeper import Keeper
         from ctxtoll.web.receiver import Receiver
 
-        receiver = Receiver(store_locally)
+        receiver = Receiver(Keeper())
 
         def is_done() -> bool:
             if time.monotonic() - receiver.last_heard > IDLE_SECONDS:
                 if all(state == "closed" for _, state in client_processes(client_folders()).values()):
                     return True
                 receiver.last_heard = time.monotonic()
-            return receiver.is_outdated or telemetry_port() != port
+            return receiver.keeper.is_outdated or telemetry_port() != port
 
         run_app(build_app(receiver), listener, is_done)

@@ -7,7 +7,7 @@ from itertools import pairwise
 from msgspec import Struct
 
 from ctxtoll.core.calendar import week_start
-from ctxtoll.core.units import count, folder_name, tokens
+from ctxtoll.core.units import folder_name, tokens
 from ctxtoll.ingest.history import History
 from ctxtoll.reports.query import Query, select
 from ctxtoll.sources.switches import client_of, version_of
@@ -141,7 +141,7 @@ def _findings(sessions: list[SessionFloor]) -> Iterator[tuple[tuple[bool, int], 
                 gap = high.median_tokens - low.median_tokens
                 text = (
                     f"On {name}, the floor is {tokens(high.median_tokens)} {_place(high.key)} and {tokens(gap)} less "
-                    f"{_place(low.key)} ({high.sessions} and {count(low.sessions, 'session')})."
+                    f"{_place(low.key)} (sessions: {high.sessions:,} and {low.sessions:,})."
                 )
                 yield (True, gap), text
         for client, alike in _grouped(own, lambda session: session.client).items():

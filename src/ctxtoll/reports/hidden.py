@@ -8,12 +8,13 @@ from msgspec import Struct
 from ctxtoll.core.calendar import day_numbered, week_start
 from ctxtoll.core.events import UNATTRIBUTED
 from ctxtoll.core.prices import plain_model
+from ctxtoll.files.server import telemetry_port
 from ctxtoll.ingest.history import History
 from ctxtoll.reports.query import Query, select
 from ctxtoll.reports.verify import verify
 from ctxtoll.sources.switches import SOURCES, name_of_source, version_of
-from ctxtoll.store.hidden import PARTLY, WHOLE, last_heard_ms, load_verdicts, settle_hidden
-from ctxtoll.store.spend import BY_MODEL, BY_SESSION, Tally, by_day, sum_spend, total_of
+from ctxtoll.store.hidden import BY_VERDICT, PARTLY, WHOLE, count_verdicts, last_heard_ms, settle_hidden
+from ctxtoll.store.spend import BY_MODEL, Tally, by_day, sum_spend, total_of
 
 GROUPINGS = ("model", "version", "week")
 _SESSION_VERSION = "(SELECT coalesce(version, '') FROM sessions WHERE sessions.id = session_id)"
@@ -64,6 +65,7 @@ class Hidden(Struct, frozen=True):
     rows: list[Row]
     totals: Totals
     sessions: Coverage
+    telemetry_on: bool
     last_event_ms: int | None
     came_back: list[str]
     unpriced_models: list[str]
@@ -139,10 +141,7 @@ def hidden_report(history: History, query: Query, by: str | None = None) -> Hidd
     def spends(value: Any) -> list[_Spend]:
         return [everything, groups[_group_key(history, by, value)]] if by else [everything]
 
-    verdicts = load_verdicts(ledger)
-    sessions: dict[str, str | None] = {}
-    for (session_id, value), tally in sum_spend(ledger, prices, selection, BY_SESSION, of_visible).items():
-        verdict = sessions[session_id] = verdicts.get(session_id)
+    for (verdict, value), tally in sum_spend(ledger, prices, selection, BY_VERDICT, of_visible).items():
         for spend in spends(value):
             spend.visible[verdict].add(tally)
     columns = "source", "in_transcript", "cold", BY_MODEL, of_events
@@ -155,12 +154,14 @@ def hidden_report(history: History, query: Query, by: str | None = None) -> Hidd
 
     switches = verify(history).sources
     off = {switch.key for switch in switches if switch.in_settings}
-    counts = [list(sessions.values()).count(verdict) for verdict in (WHOLE, PARTLY, None)]
+    counts = count_verdicts(ledger, selection)
+    unknown_usd = round(everything.visible.get(None, Tally()).priced_usd, 9)
     keys = sorted(groups, key=lambda key: (version_of(key) if by == "version" else (), key))
     return Hidden(
         everything.rows(off),
         everything.totals(),
-        Coverage(counts[0], counts[1], counts[2], round(everything.visible.get(None, Tally()).priced_usd, 9)),
+        Coverage(counts.get(WHOLE, 0), counts.get(PARTLY, 0), counts.get(None, 0), unknown_usd),
+        bool(telemetry_port()),
         last_heard_ms(ledger) or None,
         [switch.key for switch in switches if switch.failed],
         sorted({key[3] for key in events if not prices.find(key[3])}),

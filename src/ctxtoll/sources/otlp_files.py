@@ -29,14 +29,14 @@ def read_saved(file: io.BufferedReader) -> Iterator[Batch | CtxtollError]:
         saved: Saved = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
         head = saved.peek(4096)
         text = head.removeprefix(codecs.BOM_UTF8).lstrip()
-        # Protobuf begins with a newline and a length, which may read as a brace; then comes another tag.
-        if not text or (text.startswith(b"{") and text[1:].lstrip()[:1] in b'"}' and b"\x12" not in head):
+        # Protobuf begins with a newline and a length, which may read as a brace; but it has control bytes too.
+        if not text or (text.startswith(b"{") and b"\x12" not in head):
             yield from _json_batches(saved)
         elif head[0] <= MAX_BATCH_BYTES >> 24:
             while length := saved.read(4):
-                yield read_protobuf(_read_whole(saved, int.from_bytes(length)), _SIGNALS)
+                yield read_protobuf(_within_limit(saved.read, int.from_bytes(length)), _SIGNALS)
         else:
-            yield _read_either(_read_whole(saved))
+            yield _read_either(_within_limit(saved.read))
     except CtxtollError as error:
         yield error
     except (OSError, EOFError, zlib.error) as error:
@@ -48,10 +48,6 @@ def _read_either(body: bytes) -> Batch:
         return read_protobuf(body, _SIGNALS)
     except MalformedBatchError:
         raise MalformedBatchError("Not OTLP, in UTF-8 JSON or in protobuf.") from None
-
-
-def _read_whole(saved: Saved, length: int = MAX_BATCH_BYTES + 1) -> bytes:
-    return _within_limit(saved.read, length)
 
 
 def _within_limit(read: Callable[[int], bytes], length: int = MAX_BATCH_BYTES + 1) -> bytes:
@@ -67,7 +63,8 @@ def _json_batches(saved: Saved) -> Iterator[Batch | CtxtollError]:
         if not (text := line.removeprefix(codecs.BOM_UTF8).strip()):
             continue
         if len(text) < 100 and text.endswith((b"{", b"[")):  # One batch, indented over many lines.
-            text += _read_whole(saved)
+            yield read_json(text + _within_limit(saved.read))
+            return
         try:
             yield read_json(text)
         except MalformedBatchError as error:

@@ -6,10 +6,12 @@ from ctxtoll.core.prices import NEVER, PriceTable
 from ctxtoll.store.ledger import Ledger
 from ctxtoll.store.remainder import last_cost_record, remainder_of
 from ctxtoll.store.settling import HIDDEN, settle, unsettled
+from ctxtoll.store.spend import Selection
 from ctxtoll.store.writer import IS_LONG
 
 # A session with no verdict cannot be judged: its hidden spend is unknown.
 WHOLE, PARTLY = "whole", "partly"
+BY_VERDICT = "(SELECT verdict FROM verdicts WHERE verdicts.session_id = lanes.session_id)"
 
 _MARKED = unsettled(HIDDEN)
 _OWN_REQUESTS = "FROM lanes JOIN requests ON lane = id WHERE lanes.session_id"
@@ -104,8 +106,14 @@ def _judge(ledger: Ledger, session_id: str) -> None:
         ledger.execute("INSERT INTO verdicts VALUES (?, ?)", [session_id, verdict])
 
 
-def load_verdicts(ledger: Ledger) -> dict[str, str]:
-    return dict(ledger.execute("SELECT session_id, verdict FROM verdicts"))
+def count_verdicts(ledger: Ledger, selection: Selection) -> dict[str | None, int]:
+    """How many of the sessions with a selected request have each verdict."""
+    where, parameters = selection.as_sql()
+    query = (
+        f"SELECT {BY_VERDICT}, count(DISTINCT session_id) FROM lanes "
+        f"WHERE EXISTS (SELECT 1 FROM quarters WHERE lane = lanes.id AND {where}) GROUP BY 1"
+    )
+    return dict(ledger.execute(query, parameters).fetchall())
 
 
 def last_heard_ms(ledger: Ledger) -> int:

@@ -12,6 +12,20 @@ _ROWS = 6
 _FINDINGS = 4
 
 
+def _trend(weeks: list[Spread]) -> list[str]:
+    if len(weeks) < 2:
+        return []
+    first, last = (f"{tokens(week.median_tokens)} in the week of {week.key}" for week in (weeks[0], weeks[-1]))
+    return [f"Trend: from {first} to {last}."]
+
+
+def _short(key: str, short_names: list[str]) -> str:
+    """A project by its folder's name, or by the end of its path where that is not enough."""
+    if short_names.count(name := folder_name(key)) > 1:
+        return key if len(key) < 26 else f"…{key[-24:]}"
+    return name or "(none)"
+
+
 def show_floor(report: FloorReport) -> None:
     console, overall = make_console(), report.overall
     title = heading("Floor", "the context at a session's first reply")
@@ -29,7 +43,7 @@ def show_floor(report: FloorReport) -> None:
 
     def line(name: str, spread: Spread, style: str = "") -> list[Text]:
         sizes = map(tokens, (spread.min_tokens, spread.median_tokens, spread.max_tokens))
-        cells = [name or "(none)", f"{spread.sessions:,}", *sizes, dollars(spread.cost_usd)]
+        cells = [name, f"{spread.sessions:,}", *sizes, dollars(spread.cost_usd)]
         return [*(label(cell, style) for cell in cells), bar(spread.median_tokens / tallest, 10)]
 
     lines = [line("All sessions", overall, "bold")]
@@ -38,9 +52,7 @@ def show_floor(report: FloorReport) -> None:
     for name, spreads, shown in sections:
         detail = f" ({len(shown)} of {len(spreads)})" * (len(shown) < len(spreads))
         lines += [[Text()] * 7, [label(name + detail, "bold"), *[Text()] * 6]]
-        for spread in shown:
-            short = folder_name(spread.key)
-            lines.append(line(f"  {short if short_names.count(short) == 1 else spread.key or '(none)'}", spread))
+        lines += [line(f"  {_short(spread.key, short_names)}", spread) for spread in shown]
 
     share = f", {percent(report.cost_share)} of the spend in transcripts" if report.cost_share else ""
     cost = dollars(report.cost_usd) + "+" * bool(report.cost_usd and report.unpriced_requests)
@@ -48,6 +60,7 @@ def show_floor(report: FloorReport) -> None:
         title,
         Text(f"A session starts with {tokens(overall.median_tokens)} tokens, and every request sends them again."),
         Text(f"That cost {cost}{share}."),
+        *map(Text, _trend(report.by_week)),
         *(Text(printable(finding), "yellow") for finding in report.findings[:_FINDINGS]),
         "",
         table(["~", ">Sessions", ">Min", ">Median", ">Max", ">Cost", ""], lines, console.width, drop=[6, 2, 4, 1]),

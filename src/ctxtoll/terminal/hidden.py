@@ -1,6 +1,7 @@
 """Hidden spend as a table, and the check on its switches."""
 
 from rich.console import RenderableType
+from rich.table import Table
 from rich.text import Text
 
 from ctxtoll.core.events import UNATTRIBUTED
@@ -10,8 +11,7 @@ from ctxtoll.reports.verify import Verification
 from ctxtoll.sources.switches import is_conversation
 from ctxtoll.terminal.console import heading, label, make_console, show, table
 
-_HEADERS = [">Cost", ">Of cost", ">Requests", ">Of all", ">Cold", ">Of cold", "Switch"]
-_DROP = [5, 6, 4, 7, 3]
+_HEADERS = [">Cost", ">Share", ">Requests", ">Share", ">Cold", ">Share", "Switch"]
 _STYLES = {"came back": "bold red", "undone": "bold red", "none seen": "green", "no data": "yellow"}
 
 
@@ -39,6 +39,14 @@ def _total_line(name: str, totals: Totals) -> list[str | Text]:
     return [label(text, "bold") for text in (name, cost, percent(totals.hidden_share), *[""] * 5)]
 
 
+def _table(title: str, lines: list[list[str | Text]], width: int) -> Table:
+    headers = [title, *_HEADERS]
+    used = [index for index in range(len(headers)) if any(str(line[index]) for line in lines if line)]
+    drop = [used.index(index) for index in (6, 5, 4, 7, 3) if index in used]
+    rows = [[line[index] for index in used if line] for line in lines]
+    return table([headers[index] for index in used], rows, width, drop)
+
+
 def draw_hidden(report: Hidden) -> None:
     console, totals, sessions = make_console(), report.totals, report.sessions
     if totals.hidden_usd is None:
@@ -48,13 +56,13 @@ def draw_hidden(report: Hidden) -> None:
     parts: list[RenderableType] = [heading("Hidden spend"), Text(lead)]
     if report.rows:
         lines = [*map(_line, report.rows), [], _total_line("Hidden", totals)]
-        parts += ["", table(["~Source", *_HEADERS], lines, console.width, _DROP)]
+        parts += ["", _table("~Source", lines, console.width)]
     if report.by and report.groups:
         lines = []
         for group in report.groups:
             lines += [_total_line(group.key, group.totals), *(_line(row, "  ") for row in group.rows)]
         title = "~Week of" if report.by == "week" else f"~{report.by.capitalize()}"
-        parts += ["", table([title, *_HEADERS[:-1], ""], lines, console.width, [7, *_DROP[:3], 3])]
+        parts += ["", _table(title, lines, console.width)]
 
     notes = [
         f"Judged: {count(sessions.whole, 'session')}"
@@ -64,7 +72,9 @@ def draw_hidden(report: Hidden) -> None:
     if sessions.unknown:
         notes.append(
             f"Unknown: {count(sessions.unknown, 'session')} with {dollars(sessions.unknown_visible_usd)} in "
-            "transcripts (still open, killed, or from an older client). Shares leave those out."
+            "transcripts (still open, killed, or from an older client)."
+            + " Shares leave those out."
+            * bool(report.rows)
         )
     if any(row.key == UNATTRIBUTED for row in report.rows):
         notes.append("Unattributed is the client's own total less all known requests, priced as an estimate.")
@@ -80,7 +90,7 @@ def draw_hidden(report: Hidden) -> None:
         parts.append(Text(f"No longer off: {', '.join(report.came_back)}. Run: ctxtoll hidden verify", "bold red"))
     if dearest := next((row for row in report.rows if row.switch == "on"), None):
         parts.append(Text(f"To stop {dearest.name.lower()}: ctxtoll hidden off {dearest.key}"))
-    if not report.last_event_ms:
+    if not (report.last_event_ms or report.telemetry_on):
         parts.append(Text("To measure every session and name each source: ctxtoll enable telemetry"))
     show(*parts, console=console)
 

@@ -1,9 +1,7 @@
 """The OTLP/HTTP routes. An exporter gets its 200 only once the batch is stored."""
 
 import asyncio
-import logging
 import time
-from collections.abc import Callable
 
 import msgspec
 from starlette.concurrency import run_in_threadpool
@@ -11,30 +9,18 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from ctxtoll.core.errors import CtxtollError
-from ctxtoll.core.events import Event
 from ctxtoll.sources import otlp
-from ctxtoll.store.ledger import LedgerTooNewError
+from ctxtoll.web.keeper import Keeper
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
 # Up to here decoding takes less time than handing it to a thread would.
 _SMALL_BYTES = 64 << 10
 
 
-class _Group(msgspec.Struct):
-    events: list[Event] = []
-    stored: bool = False
-
-
 class Receiver:
-    """`store` must keep the events for good before it returns, or raise CtxtollError."""
-
-    def __init__(self, store: Callable[[list[Event]], object]) -> None:
-        self._store = store
-        self._turn = asyncio.Lock()
-        self._filling = _Group()
+    def __init__(self, keeper: Keeper) -> None:
+        self.keeper = keeper
         self.last_heard = time.monotonic()
-        self.is_outdated = False  # A newer ctxtoll has upgraded the ledger, and only that one can store now.
         # Other signals are taken and dropped, so that an exporter with one endpoint for all does not keep retrying.
         self.routes = [
             Route(f"/v1/{signal}", self._receive, methods=["POST"]) for signal in ("logs", "metrics", "traces")
@@ -53,30 +39,15 @@ class Receiver:
             work = body, media_type, encoding, request.url.path.rpartition("/")[2]
             is_small = len(body) < _SMALL_BYTES and encoding == "identity"
             batch = _decode(*work) if is_small else await run_in_threadpool(_decode, *work)
-            if batch.events:
-                await self._keep(batch.events)
         except ClientDisconnect:
             return _refusal(400, "The body ended early.")
         except otlp.MalformedBatchError as error:
             return _refusal(400, str(error))
         except otlp.OversizedBatchError as error:
             return _refusal(413, str(error))
-        except (CtxtollError, OSError) as error:
-            self.is_outdated = isinstance(error, LedgerTooNewError)
-            logging.getLogger("uvicorn.error").error("%s", error)
+        if batch.events and not await asyncio.wrap_future(self.keeper.keep(batch.events)):
             return _refusal(503, "The batch could not be stored. Send it again.")  # The client retries no 500.
         return _acceptance(media_type, batch.unreadable)
-
-    async def _keep(self, events: list[Event]) -> None:
-        """Batches that arrive during one commit share the next, so that many senders cost one sync."""
-        group = self._filling
-        group.events += events
-        async with self._turn:
-            if group is self._filling:
-                self._filling = _Group()
-            if not group.stored:
-                await run_in_threadpool(self._store, group.events)
-                group.stored = True
 
 
 async def _body_of(request: Request) -> bytes:

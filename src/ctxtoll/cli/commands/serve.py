@@ -28,9 +28,10 @@ def command(port: int | None) -> None:
         if not listener:
             click.echo(f"ctxtoll is already serving at http://{HOST}:{port}")
             return
-        from ctxtoll.web.app import build_app, store_locally
+        from ctxtoll.web.app import build_app
+        from ctxtoll.web.keeper import Keeper
         from ctxtoll.web.receiver import Receiver
 
         click.echo(f"Receiving OTLP at http://{HOST}:{listener.getsockname()[1]}")
         note("Ctrl-C stops it.")
-        run_app(build_app(Receiver(store_locally)), listener)
+        run_app(build_app(Receiver(Keeper())), listener)
