@@ -1,4 +1,4 @@
-"""The first screen: what was spent, on what, and what is running."""
+"""The first screen: what was spent, on what, what is running, and what to do first."""
 
 from datetime import date, timedelta
 
@@ -6,8 +6,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxtoll.ingest.history import History
+from ctxtoll.live.budget import budget_warnings
 from ctxtoll.live.watch import Snapshot, watch
+from ctxtoll.reports.hidden import HiddenSummary, hidden_summary
 from ctxtoll.reports.query import Query, select
+from ctxtoll.reports.replay.advice import Action, best_actions
 from ctxtoll.reports.usage import Figures, Row, figures_of, history_starts, usage
 from ctxtoll.store.spend import Tally, sum_spend, total_of
 
@@ -29,11 +32,14 @@ class Overview(Struct, frozen=True):
     history_starts: date | None
     unpriced_models: list[str]
     periods: list[Period]
-    # The period that the split and the dearest sessions are of.
+    # The period that the split, the hidden spend, the dearest sessions and the actions are of.
     focus: str
     split: list[Part]
+    hidden: HiddenSummary
     dearest: list[Row]
     now: Snapshot
+    budget_warnings: list[str]
+    actions: list[Action]
 
 
 def overview(history: History, query: Query) -> Overview:
@@ -70,6 +76,9 @@ def overview(history: History, query: Query) -> Overview:
         [Period(name=name, **figures_of(tally)) for name, tally in tallies.items()],
         focus,
         [Part(name, round(cost_usd, 9)) for name, cost_usd in parts.items()],
+        hidden_summary(history, queries[focus]),
         sessions.rows[:_DEAREST_SESSIONS],
         watch(history),
+        budget_warnings(history),
+        best_actions(history, queries[focus]),
     )

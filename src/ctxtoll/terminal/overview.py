@@ -4,7 +4,8 @@ from rich.console import RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from ctxtoll.core.units import count, dollars, folder_name
+from ctxtoll.core.units import count, dollars, folder_name, printable
+from ctxtoll.reports.hidden import HiddenSummary
 from ctxtoll.reports.overview import Overview
 from ctxtoll.terminal.console import bar, heading, label, make_console, show, table
 from ctxtoll.terminal.usage import cost_text
@@ -31,7 +32,12 @@ def draw_overview(report: Overview) -> None:
         [period.name, label(cost_text(period), "bold"), label(count(period.requests, "request"), "dim")]
         for period in report.periods
     ]
-    section("Spent", "at list price: an index, not your bill", table(["", ">", ">"], periods, width, drop=[2]))
+    section(
+        "Spent",
+        "at list price: an index, not your bill",
+        table(["", ">", ">"], periods, width, drop=[2]),
+        *_warnings(report),
+    )
 
     if total := sum(part.cost_usd for part in report.split):
         split: list[list[str | Text]] = [
@@ -39,7 +45,12 @@ def draw_overview(report: Overview) -> None:
             for part in report.split
             if (share := part.cost_usd / total) >= 0.005
         ]
-        section("On what", report.focus.lower(), table(["", ">", ">", "", ""], split, width, drop=[4, 3]))
+        section(
+            "On what",
+            report.focus.lower(),
+            table(["", ">", ">", "", ""], split, width, drop=[4, 3]),
+            _hidden(report.hidden),
+        )
     if report.dearest:
         dearest: list[list[str | Text]] = [
             [row.name or "", label(row.key[:8], "dim"), folder_name(row.project or ""), cost_text(row)]
@@ -55,4 +66,27 @@ def draw_overview(report: Overview) -> None:
     now.append(sessions_table(running[:_RUNNING_ROWS], width) if running else Text("No session is open."))
     hidden = f"and {len(running) - _RUNNING_ROWS} more" if len(running) > _RUNNING_ROWS else "live"
     section("Running now", f"{hidden}: ctxtoll watch", *now)
+
+    if report.actions:
+        advice = [
+            line
+            for action in report.actions
+            for line in (
+                Text.assemble((f"{dollars(action.saving_usd):>8}", "bold green"), f"  {action.title}"),
+                Padding.indent(Text(action.command, "cyan"), 10),
+            )
+        ]
+        section("Do first", "each alone, as replayed for the same days: ctxtoll replay", *advice)
     show(*parts[:-1], console=console)
+
+
+def _hidden(hidden: HiddenSummary) -> Text:
+    if hidden.hidden_usd is None:
+        return Text("Requests in no transcript were not measured: ctxtoll hidden", "dim")
+    amount = "at least " * bool(hidden.unknown_sessions) + dollars(hidden.hidden_usd)
+    return Text.assemble(f"and {amount} more on requests in no transcript", (": ctxtoll hidden", "dim"))
+
+
+def _warnings(report: Overview) -> list[Text]:
+    back = [f"{source} was switched off and is back: ctxtoll hidden verify" for source in report.hidden.came_back]
+    return [Text(printable(warning), "yellow") for warning in [*report.budget_warnings, *back]]
