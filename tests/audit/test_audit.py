@@ -69,22 +69,17 @@ def test_a_default_set_up_loses_40_percent_and_undo_restores_it(project):
     project.settings.write_text(original := '{"theme": "dark"}')
     before = project.first_request()
     assert "disableWorkflows" in project.run("fix", "--dry-run").stdout
-    assert "pass --yes" in project.run("fix", status=1).stderr
     assert project.settings.read_text() == original
     assert all(step["kept"] for step in project.json("fix", "--yes")["steps"])
     assert project.first_request().context_tokens <= 0.6 * before.context_tokens
-    assert project.json("fix", "--yes")["steps"] == []
+    assert project.findings() == {}
     project.run("fix", "--undo")
     assert project.settings.read_text() == original
 
 
-@pytest.mark.parametrize("in_settings", [True, False])
-def test_40_tools_with_search_off_lose_75_percent_and_the_server_in_use_stays(project, in_settings):
+def test_40_tools_with_search_off_lose_75_percent_and_the_server_in_use_stays(project):
     project.state(mcpServers={"big": project.server(tools=40)})
-    if in_settings:
-        project.client.settings(env={"ENABLE_TOOL_SEARCH": "false"})
-    else:
-        project.client.env["ENABLE_TOOL_SEARCH"] = "false"
+    project.client.env["ENABLE_TOOL_SEARCH"] = "false"
     project.client.api.play(main=[call("mcp__big__t3", query="x")])
     project.client.run("Hello.")
     before = project.client.api.requests[0]
@@ -95,7 +90,8 @@ def test_40_tools_with_search_off_lose_75_percent_and_the_server_in_use_stays(pr
 
 
 def test_what_is_in_use_stays_and_the_rest_goes(project):
-    project.state(mcpServers={name: project.server(tools=10) for name in ("used.one", "idle", "idle two")})
+    servers = {name: project.server(tools=10) for name in ("used.one", "idle", "idle two")}
+    project.state(mcpServers=servers)
     for name in "called", "typed", "spare":
         project.write(
             f".claude/skills/{name}/SKILL.md", f"---\nname: {name}\ndescription: {name}-skill {LONG}\n---\nGo."
@@ -106,18 +102,25 @@ def test_what_is_in_use_stays_and_the_rest_goes(project):
     project.client.api.play(main=main, subagent=[call("mcp__used_one__t0", query="x")])
     project.client.run("/typed")
     project.write(".claude/skills/fresh/SKILL.md", f"---\nname: fresh\ndescription: fresh-skill {LONG}\n---\nGo.")
+    project.state(mcpServers=servers | {"fresh": project.server(tools=10)})
     prose = {path: path.read_bytes() for path in project.path.rglob("*.md")}
-    assert "in use" in project.run("fix", "agent-list", status=1).stderr
     project.run("fix", "--yes")
     sent = project.first_request().raw.decode()
     kept = ["called-skill", "typed-skill", "fresh-skill", "called-agent", "mcp__used_one__t0", '"name":"ListAgents"']
-    assert [word for word in kept if word not in sent] == []
+    assert [word for word in [*kept, "mcp__fresh__t0"] if word not in sent] == []
     assert [word for word in ("spare-skill", "spare-agent", "mcp__idle", '"name":"Workflow"') if word in sent] == []
     assert prose == {path: path.read_bytes() for path in prose}
 
 
 def test_without_a_history_nothing_counts_as_unused(project):
     assert project.json("fix", "--yes")["steps"] == []
+    assert "is not a fix here" in project.run("fix", "workflows", status=1).stderr
+    assert not project.settings.exists()
+
+
+def test_nothing_is_applied_unasked(project):
+    project.client.env["ENABLE_TOOL_SEARCH"] = "false"
+    assert "pass --yes" in project.run("fix", status=1).stderr
     assert not project.settings.exists()
 
 

@@ -1,5 +1,4 @@
 import json
-import os
 import sys
 
 import pytest
@@ -29,7 +28,7 @@ def test_a_sound_install_passes_and_its_rehearsal_leaves_no_state(home):
 @pytest.mark.parametrize(
     ("old", "new", "symptom"),
     [
-        (sys.executable.replace(os.sep, "/"), "/gone/python", "cannot start"),
+        ('"command": "', '"command": "/gone', "cannot start"),
         ("import main", "import gone", "no longer"),
     ],
 )
@@ -74,6 +73,13 @@ def test_what_switches_a_piece_off_is_named(home):
     assert f"status line in {local}" in notes
     merge_json(local, {"disableAllHooks": True})
     assert f"disableAllHooks is set in {local}" in said(home, "problem")
+
+
+def test_mods_switched_off_remotely_fail_only_a_feature_with_no_fallback(home):
+    install()
+    merge_json(home.claude / ".claude.json", {"cachedGrowthBookFeatures": {"tengu_plugin_hooks_modules": False}})
+    enable("autopilot")
+    assert [line.split(":")[0] for line in said(home, "problem").splitlines()] == ["The autopilot mod is off"]
 
 
 def test_a_changed_transcript_format_is_noticed(home):

@@ -49,7 +49,7 @@ def test_the_client_works_after_ctxtoll_is_deleted_without_uninstall(client, hom
     place = home.path / "my tools"
     shutil.copytree(Path(ctxtoll.__file__).parent, place / "ctxtoll")
     (place / "venv").symlink_to(sys.prefix)
-    for arguments in ["install"], ["enable", "filter"]:
+    for arguments in ["install"], ["enable", "filter"], ["enable", "autopilot"]:
         subprocess.run([place / "venv/bin/python", "-m", "ctxtoll", *arguments], cwd=place, check=True)
     assert json.dumps(str(place)) in (client.config / "settings.json").read_text()
     (place / deleted).rename(home.path / "bin")

@@ -1,5 +1,4 @@
 import json
-import os
 import sys
 
 import pytest
@@ -10,6 +9,7 @@ from ctxtoll.core.errors import CtxtollError
 from ctxtoll.install.editing import Change, change_settings
 from ctxtoll.install.entries import is_ours
 from ctxtoll.install.installer import disable, enable, install, uninstall
+from ctxtoll.install.launch import hook_argv
 from ctxtoll.install.record import read_record
 
 THEIR_HOOK = {"matcher": "Bash", "hooks": [{"type": "command", "command": "lint"}]}
@@ -209,9 +209,9 @@ def test_the_users_own_command_is_left_alone(home):
 def test_entries_of_an_older_place_are_replaced_and_need_no_record_to_be_removed(home, settings):
     install()
     fresh = settings.read_text()
-    settings.write_text(fresh.replace(sys.executable.replace(os.sep, "/"), "/gone/python"))
+    settings.write_text(fresh.replace(hook_argv("")[0], "/gone/python"))
     install()
-    assert settings.read_text() == fresh
+    assert "/gone/python" not in settings.read_text() == fresh
     (home.own / "installed.json").unlink()
     uninstall()
     assert load(settings) == {}

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from msgspec import Struct
 
 from ctxtoll.audit.answer import Answer
+from ctxtoll.audit.offers import Offer
 from ctxtoll.audit.probe import Prober
 from ctxtoll.install.record import Change
 
@@ -19,7 +20,7 @@ class Use(Struct, frozen=True):
     mcp_servers: Collection[str]
     skills: Collection[str]
     agent_types: Collection[str]
-    latest_transcripts: Sequence[str]
+    offers: Sequence[Offer]  # Of recent sessions: this project's first, and the latest first.
 
 
 class Scene(Struct, frozen=True):

@@ -6,6 +6,7 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from ctxtoll.audit.finding import Finding, Scene
+from ctxtoll.audit.offers import Offer
 from ctxtoll.audit.probe import NOISE_TOKENS
 from ctxtoll.core.prices import plain_model
 from ctxtoll.core.units import tokens
@@ -16,14 +17,13 @@ from ctxtoll.install.settings import settings_path
 _VARIABLE = "ENABLE_TOOL_SEARCH"
 _ON = [Change(("env", _VARIABLE), "true")]
 _BETAS_OFF = "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS"
-_START_BYTES = 2 << 20
 
 
 def tool_search_findings(scene: Scene) -> Iterator[Finding]:
     answer, search = scene.answer, scene.answer.tool_search
     value, place = _variable(scene, _VARIABLE)
     gateway = _gateway(scene)
-    rejected = bool(gateway) and _was_rejected(scene.use.latest_transcripts)
+    rejected = bool(gateway) and _was_rejected(scene.use.offers)
     if search.enabled:
         deferred_tokens = answer.category("system_tools_deferred", "mcp_tools_deferred")
         if rejected:
@@ -115,16 +115,6 @@ def _share(value: str) -> float:
     return int(percent) / 100 if percent.isdecimal() else 0.1
 
 
-def _was_rejected(transcripts: Sequence[str]) -> bool:
+def _was_rejected(offers: Sequence[Offer]) -> bool:
     """Whether the latest session that offered deferred tools had to send its first request again without them."""
-    for path in transcripts:
-        deferring = []
-        with suppress(OSError), open(path, "rb") as file:
-            for line in file.readlines(_START_BYTES):
-                if b'"type":"api-request-shape"' in line and b'"input_schema"' in line:
-                    deferring.append(b'"defer_loading":true' in line)
-                elif b'"type":"assistant"' in line:
-                    break
-        if any(deferring):
-            return not deferring[-1]
-    return False
+    return next((not offer.deferring[-1] for offer in offers if any(offer.deferring)), False)

@@ -147,6 +147,8 @@ def _servers(scene: Scene) -> Iterator[Finding]:
             doubt = "This project has no sessions yet."
         elif any(tool in use.tools for tool in _RESOURCE_TOOLS) or not loaded + deferred:
             doubt = "It may be in use for its resources, which the history does not show by server."
+        elif use.offers and not any(offer.has_server(server.key) for offer in use.offers):
+            doubt = "None of your recent sessions had it, so it may be new."
         # That setting also drops the server's instructions, but takes only plain names.
         off = Change(("deniedMcpServers",), {"serverName": server.name}, add=True)
         yield Finding(

@@ -2,12 +2,12 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from ctxtoll.core.errors import CtxtollError
@@ -26,6 +26,7 @@ from ctxtoll.install.settings import Settings, read_settings
 
 _REPAIR = "Run `ctxtoll install`."
 _RUN_SECONDS = 20
+_HOOKS = Path(__file__).parents[1] / "hooks"
 
 
 def check_client(version: tuple[int, ...] | None) -> Check:
@@ -56,7 +57,7 @@ def check_installation(project: str, version: tuple[int, ...] | None) -> Iterato
     repairs = repairs_needed()
     if repairs.diff or repairs.files:
         what = "settings" if repairs.diff else "mods or slash commands"
-        yield Check("problem", f"ctxtoll's {what} are missing or out of date.", f"{_REPAIR} --dry-run shows them.")
+        yield Check("problem", f"ctxtoll's {what} are missing or out of date.", _REPAIR)
     elif repairs.features:
         yield Check("ok", f"On: {', '.join(repairs.features)}.")
     else:
@@ -71,7 +72,8 @@ def check_installation(project: str, version: tuple[int, ...] | None) -> Iterato
         if wiring.status_line:
             yield from _check_slot(layers)
         if wiring.mod and not hooks_off:
-            yield _check_mod(name, features[name].without_mod, not wiring.hooks, layers, version)
+            asked_in_vain = not wiring.hooks and not features[name].on_by_default
+            yield _check_mod(name, features[name].without_mod, asked_in_vain, layers, version)
         yield from features[name].checks(setup)
 
 
@@ -115,13 +117,20 @@ def _check_mod(
         cause, fix = f"enabledPlugins in {enabled_in} disables it", "Remove that entry."
     elif managed_only is True:
         cause, fix = f"allowManagedModsOnly is set in {managed_in}", "Ask whoever manages that file."
-    elif client.dig(client.client_state(), "cachedGrowthBookFeatures", "tengu_plugin_hooks_modules") is False:
+    elif _mods_off_remotely(layers):
         cause, fix = "mods are switched off for this account", "It starts by itself once they are on again."
     elif (verdict := client.run_client("plugin", "validate", str(folder))) and verdict[0]:
         cause, fix = "Claude Code rejects it", f"{_REPAIR} If that does not help, upgrade ctxtoll."
     else:
         return Check("ok", f"The {name} mod is {'accepted by Claude Code' if verdict else 'in place'}.")
     return Check("problem" if essential else "note", f"The {name} mod is off: {cause}. {loss}".strip(), fix)
+
+
+def _mods_off_remotely(layers: dict[str, Settings]) -> bool:
+    offline = "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"  # The client then ignores its remote switches.
+    if os.environ.get(offline) or client.in_force(layers, "env", offline)[0]:
+        return False
+    return client.dig(client.client_state(), "cachedGrowthBookFeatures", "tengu_plugin_hooks_modules") is False
 
 
 def _run_pieces(settings: Settings) -> Iterator[Check]:
@@ -140,7 +149,7 @@ def _run_pieces(settings: Settings) -> Iterator[Check]:
             with suppress(OSError, ValueError):
                 source = (mod_folder(name) / "hooks" / "mod.js").read_text(encoding="utf-8")
                 argv = json.loads(source.partition("CTXTOLL_ARGV = ")[2].partition("\n")[0])
-                for hook in dict.fromkeys(re.findall(r"""ctxtoll\(\$, ["'](\w+)""", source)):
+                for hook in [path.stem for path in _HOOKS.glob("*.py") if f'"{path.stem}"' in source]:
                     pieces.setdefault(f"{hook} hook", []).append(([*argv, hook], ""))
         with suppress(FileNotFoundError):
             shutil.copy(os.path.join(home(), "config.toml"), scratch)

@@ -1,6 +1,8 @@
 """Install, enable, disable and uninstall. Each says which features are on, then makes the client's folder match."""
 
 import copy
+import re
+import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -102,7 +104,8 @@ def _adopt_orphans(edit: Edit) -> None:
     hooks = wired_hooks(edit)
     for name, feature in all_features().items():
         wiring = feature.wiring(Setup({option.name: option.default for option in feature.options}, edit.values))
-        if any(hook.name in hooks for hook in wiring.hooks) or mod_folder(name).exists():
+        was_on = any(hook.name in hooks for hook in wiring.hooks) or (bool(hooks) and feature.on_by_default)
+        if was_on or mod_folder(name).exists():
             claimed = [claim.change for claim in edit.record.claims]
             edit.record.claims += [Claim(_OWNER, change) for change in _changes(wiring) if change not in claimed]
 
@@ -132,6 +135,11 @@ def _rewire(choose: Callable[[Edit], None], dry_run: bool, other_line: OtherLine
         wire_hooks(edit, [hook for wiring in wirings for hook in wiring.hooks])
         edit.claim(_OWNER, [change for wiring in wirings for change in _changes(wiring)])
     place(wanted, outcome, dry_run)
-    if any(line.endswith(".js") for line in outcome.files):
+    if wirings and re.search(r"/(archive-v\d+|pipx/\.cache|\.cache/pipx)/", Path(sys.prefix).as_posix()):
+        outcome.notes.append(
+            "This ctxtoll runs from a cache, and its hooks stop when that is cleared. "
+            "Install it with `uv tool install` or `pipx install`, then run `ctxtoll install` again."
+        )
+    if any(line.startswith("+") and line.endswith(".js") for line in outcome.files):
         outcome.notes.append("In a session that is already open, type /reload-plugins.")
     return outcome

@@ -19,7 +19,10 @@ _BOOT = (
 def hook_argv(name: str) -> list[str]:
     """Runs `hooks/NAME.py`, out of reach of the user's project and PYTHON variables."""
     packages = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-    python, packages, own = (path.replace(os.sep, "/") for path in (sys.executable, packages, home()))
+    python = sys.executable
+    if sys.prefix != sys.base_prefix and sys.platform != "win32":
+        python = os.path.join(os.path.dirname(python), "python")  # The one name that a rebuilt environment keeps.
+    python, packages, own = (path.replace(os.sep, "/") for path in (python, packages, home()))
     return [python, "-I", "-S", "-c", _BOOT, packages, own, name]
 
 

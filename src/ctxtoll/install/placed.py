@@ -7,7 +7,6 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from ctxtoll import __version__
 from ctxtoll.files.atomic import write_atomically
 from ctxtoll.install import features
 from ctxtoll.install.editing import Outcome
@@ -38,7 +37,7 @@ def mod_files(feature: str, summary: str, source: str, options: Mapping[str, Any
         f"{_BRIDGE}\n{code}"
     )
     folder = mod_folder(feature)
-    manifest = {"name": folder.name, "version": __version__, "description": summary}
+    manifest = {"name": folder.name, "description": summary}
     return {
         folder / _MODULE: module,
         folder / _HOOKS: json.dumps({"modules": ["./mod.js"]}) + "\n",

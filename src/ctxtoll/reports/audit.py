@@ -8,6 +8,7 @@ from ctxtoll.audit.answer import Answer
 from ctxtoll.audit.finding import Finding, Scene, Use
 from ctxtoll.audit.fix import applied_fixes
 from ctxtoll.audit.heavy import instruction_findings, server_findings
+from ctxtoll.audit.offers import read_offer
 from ctxtoll.audit.probe import Prober
 from ctxtoll.audit.tool_search import tool_search_findings
 from ctxtoll.audit.unused import unused_findings
@@ -58,7 +59,8 @@ def audit(history: History, prober: Prober, answer: Answer) -> Audit:
 def _use(history: History, project: str) -> Use:
     used = in_use(history, Query())
     sessions = sorted(load_sessions(history.ledger).values(), key=lambda session: -session.last_ms)
-    paths = (transcript_path(history.ledger, session.id) for session in sessions[:_LATEST_SESSIONS])
+    nearest = sorted(sessions, key=lambda session: session.project != project)[:_LATEST_SESSIONS]
+    paths = (transcript_path(history.ledger, session.id) for session in nearest)
     return Use(
         sessions=used.sessions,
         last_ms=sessions[0].last_ms if sessions else 0,
@@ -67,5 +69,5 @@ def _use(history: History, project: str) -> Use:
         mcp_servers=used.mcp_servers,
         skills=used.skills,
         agent_types=used.agent_types,
-        latest_transcripts=[path for path in paths if path],
+        offers=[offer for path in paths if path and (offer := read_offer(path)).deferring],
     )

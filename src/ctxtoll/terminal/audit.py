@@ -1,7 +1,7 @@
 """The floor's parts, the audit's findings, and what a fix achieved."""
 
 from rich.console import RenderableType
-from rich.padding import Padding
+from rich.table import Column, Table
 from rich.text import Text
 
 from ctxtoll.audit.finding import Finding
@@ -56,18 +56,20 @@ def show_probe(probe: Probe) -> None:
     show(*parts, *_uncounted(probe.uncounted), Text(method, "dim"), console=console)
 
 
-def finding_lines(finding: Finding) -> list[RenderableType]:
+def finding_block(finding: Finding) -> Table:
     cost = "" if finding.usd_per_month is None or not finding.tokens else f"{dollars(finding.usd_per_month)}/mo"
-    size = tokens(finding.tokens) if finding.tokens else ""
-    lines = [Text(printable(finding.detail))] if finding.detail else []
+    lines = [Text(printable(finding.title), "bold"), Text(printable(finding.detail))]
     if finding.changes:
+        caveat = "" if finding.supported else "  (not taken by --yes)"
         lines.append(Text(f"You lose: {finding.loses}", "dim"))
-        lines.append(Text(printable(f"ctxtoll floor fix {finding.id}"), "cyan"))
-        lines[-1].append("" if finding.supported else "  (not taken by --yes)", "dim")
-    title = Text.assemble(
-        (f"{cost:>10} ", "bold"), f"{size:>5}  ", label(finding.title, "bold"), no_wrap=True, overflow="ellipsis"
+        lines.append(Text.assemble((printable(f"ctxtoll floor fix {finding.id}"), "cyan"), (caveat, "dim")))
+    grid = Table.grid(
+        Column(width=10, justify="right"), Column(width=5, justify="right"), Column(overflow="fold"), padding=(0, 2)
     )
-    return [title, *(Padding(line, (0, 0, 0, 18)) for line in lines)]
+    grid.add_row(
+        Text(cost, "bold"), tokens(finding.tokens) if finding.tokens else "", Text("\n").join(filter(None, lines))
+    )
+    return grid
 
 
 def show_audit(audit: Audit) -> None:
@@ -76,7 +78,7 @@ def show_audit(audit: Audit) -> None:
         "",
     ]
     for finding in audit.findings:
-        parts += [*finding_lines(finding), ""]
+        parts += [finding_block(finding), ""]
     if not audit.findings:
         parts += ["Nothing to cut.", ""]
     parts += _uncounted(audit.uncounted)

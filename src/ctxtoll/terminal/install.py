@@ -42,7 +42,7 @@ def show_features(on: Sequence[str]) -> None:
         "",
         grid,
         "",
-        Text("Switch one with `ctxtoll enable NAME` or `disable NAME`. Check with `ctxtoll doctor`.", "dim"),
+        Text("Switch: ctxtoll enable NAME, ctxtoll disable NAME. Check: ctxtoll doctor.", "dim"),
     )
 
 

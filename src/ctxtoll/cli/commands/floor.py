@@ -158,7 +158,7 @@ def _audit(prober: "Prober", answer: "Answer") -> "Audit":
 
 
 def _choose(report: "Audit", names: Sequence[str], take_supported: bool, may_ask: bool) -> "list[Finding]":
-    from ctxtoll.terminal.audit import finding_lines
+    from ctxtoll.terminal.audit import finding_block
     from ctxtoll.terminal.console import show
 
     fixable = {finding.id: finding for finding in report.findings if finding.changes}
@@ -174,6 +174,6 @@ def _choose(report: "Audit", names: Sequence[str], take_supported: bool, may_ask
         raise CtxtollError("Name the fixes to apply, or pass --yes. Nothing was changed.", choices)
     chosen = []
     for finding in fixable.values():
-        show("", *finding_lines(finding))
+        show("", finding_block(finding))
         chosen += [finding] * click.confirm("Apply it?")
     return chosen
