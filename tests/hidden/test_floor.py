@@ -94,3 +94,8 @@ def test_the_field_sets_floors(field, monkeypatch):
     report = floor()
     assert {session.session_id: session.floor_tokens for session in report.sessions} == expected
     assert report.overall.sessions == len(expected) - 1  # One is a fork.
+
+
+def test_a_zeroed_copy_that_keeps_its_split_of_writes_is_no_request_and_no_floor(home):
+    home.session().add(response(0, 0, usage={"cache_creation": {"ephemeral_5m_input_tokens": 2837}}), response())
+    assert (home.totals().requests, home.totals().cache_write_tokens, floor().sessions) == (1, 0, [])

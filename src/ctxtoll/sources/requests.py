@@ -38,7 +38,8 @@ def counts_of(usage: Usage) -> tuple[int, int, int, int, int, int]:
     write = usage.cache_creation_input_tokens or 0
     read = usage.cache_read_input_tokens or 0
     write_1h = 0
-    if split := usage.cache_creation:
+    # When the client zeroes a copy's usage, it leaves the split as it was.
+    if (split := usage.cache_creation) and (fresh or write or read or usage.output_tokens):
         write_1h = split.ephemeral_1h_input_tokens or 0
         if write < (both := write_1h + (split.ephemeral_5m_input_tokens or 0)):
             write = both
