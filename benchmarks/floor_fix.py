@@ -4,7 +4,6 @@ import json
 import sys
 from pathlib import Path
 
-from scripts.client import EXECUTABLE
 from tests.support.client import merge_json, scratch_client
 from tests.support.fake_api import call
 
@@ -14,7 +13,6 @@ SERVER = Path(__file__).parents[1] / "tests" / "audit" / "mcp_server.py"
 def run(bench):
     for name, tools, target in ("default set-up", 0, "40%"), ("40 MCP tools in use, tool search off", 40, "75%"):
         with scratch_client(bench.home().path) as client:
-            client.env["CTXTOLL_CLAUDE"] = str(EXECUTABLE)
             state = {"projects": {str(client.cwd): {"hasTrustDialogAccepted": True}}}
             if tools:
                 server = {"command": sys.executable, "args": [str(SERVER), json.dumps({"tools": tools})]}

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from scripts.client import EXECUTABLE
 from tests.support.client import merge_json
 
 
@@ -14,7 +13,6 @@ class Project:
     def __init__(self, client, home):
         self.client, self.home, self.path = client, home, client.cwd
         self.settings = client.config / "settings.json"
-        client.env["CTXTOLL_CLAUDE"] = str(EXECUTABLE)
         self.trust(True)
 
     def trust(self, trusted):
