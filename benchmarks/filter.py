@@ -72,7 +72,8 @@ def cuts(bench):
             shares[name] = 1 - result["chars_after"] / result["chars_before"]
             facts += len(found.facts)
             lost += len(found.lost_from(re.sub(r"\x1b\[[0-9;]*m", "", result["text"])))
-        cut = f"median {statistics.median(shares.values()):.0%} ({min(shares.values()):.0%} to {max(shares.values()):.0%})"
+        ordered = sorted(shares.values())
+        cut = f"median {statistics.median(ordered):.0%} ({ordered[0]:.0%} to {ordered[-1]:.0%})"
         bench.report(
             f"Cut from {len(names)} {kind} logs", cut, "", f"{lost} of {facts} facts lost", "90%, none", shares
         )

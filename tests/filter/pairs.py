@@ -81,10 +81,10 @@ def distilling_a_cold_session(client, on):
     _distilling(client, on, 600, 5)
 
 
-def autopilot(client, on):
-    if on:
-        client.ctxtoll("enable", "autopilot")
-    client.api.play(main=[*_reads(client, 25), *_chatter(35)])
+def autopilot_and_filter(client, on):
+    for feature in ["autopilot", "filter"] * on:
+        client.ctxtoll("enable", feature)
+    client.api.play(main=[*_runs(client, LOGS[:1]), *_reads(client, 25), *_chatter(20)])
     client.run("Go.")
 
 
@@ -95,7 +95,7 @@ SCENARIOS = [
     filtering_and_recalling_it_all,
     distilling_a_warm_session,
     distilling_a_cold_session,
-    autopilot,
+    autopilot_and_filter,
 ]
 
 

@@ -28,7 +28,9 @@ def test_cuts_one_huge_line():
     assert len(excerpt("x" * 100_000)) < 400
 
 
-@pytest.mark.parametrize("line", ["--- FAIL: TestX", "npm ERR! 404", "thread 'a' panicked at", "1 failure.", "✕ adds"])
+@pytest.mark.parametrize(
+    "line", ["--- FAIL: TestX", "npm ERR! 404", "thread 'a' panicked at", "1 failure.", "A_FAILED", "✕ adds"]
+)
 def test_trouble_is_recognised(line):
     assert alarm_lines(f"a\n{line}\nb") == [(2, 2 + len(line))]
 

@@ -71,6 +71,12 @@ def test_the_model_gets_the_failures_that_a_preview_hides(client):
     assert "the very end" in filtered["content"]
 
 
+def test_the_result_fits_a_limit_that_the_user_lowered(client):
+    client.settings(bashOutputMaxChars=5000)
+    (result,) = sent_for(client, stand_in(client.cwd, "go-test-pass", sample("ruff-fail").output + "the very end"))
+    assert re.search(r"F841.*the very end\n.*ctxtoll recall \w+\]$", result["content"], re.DOTALL)
+
+
 def test_a_subagents_output_is_shortened_and_booked_to_it(client):
     commands = [call("Bash", command=stand_in(client.cwd, name)) for name in ("jest-pass", "jest-fail")]
     client.api.play(main=[call("Agent", description="tests", prompt="Run them.")], subagent=commands)

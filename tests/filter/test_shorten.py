@@ -170,12 +170,13 @@ def test_other_commands_are_filtered(command):
         PROSE[:5000].replace("\n", " ") + "\n" + STEPS[:500],
         json.dumps([{"id": n, "name": "x"} for n in range(200)], indent=1),
         "".join(json.dumps({"id": n, "state": "ok"}) + "\n" for n in range(200)),
+        "Result:\n" + json.dumps({f"key {n}": f"value {n}" for n in range(200)}, indent=1),
         "id,name,size\n" + "".join(f"{n},item {n},3\n" for n in range(200)),
         "".join(f"{n}\titem {n}\n" for n in range(200)),
         "".join(f"{n}\n" for n in range(2000)),
         sample("git-diff-lock").output,
     ],
-    ids=["short", "little to gain", "json", "json lines", "csv", "tsv", "numbers", "diff"],
+    ids=["short", "little to gain", "json", "json lines", "json after text", "csv", "tsv", "numbers", "diff"],
 )
 def test_short_and_machine_readable_output_is_left_alone(output):
     assert filtered("./run", output).text == output

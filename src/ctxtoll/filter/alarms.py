@@ -4,6 +4,7 @@
 ERROR_WORDS = (
     *("error", "fail", "fatal", "panic", "exception", "traceback", "assert", "abort", "crash", "critical", "denied"),
     *("refused", "cannot", "could not", "unable to", "not found", "no such", "not ok", "undefined", "timed out"),
+    *("invalid", "unexpected", "rejected", "mismatch", "out of memory"),
     *("segmentation", "killed", "conflict", "err!", "✕", "✗", "✖", "❌"),
 )
 WARNING_WORDS = ("warn", "deprecat", "⚠")
@@ -20,7 +21,7 @@ def alarm_lines(text: str, words: tuple[str, ...] = ERROR_WORDS) -> list[tuple[i
         at = find(word)
         while at >= 0:
             after = at + len(word)
-            if not word[-1].isalpha() or _stands_alone(lowered, at, after):
+            if not word[-1].isalpha() or _stands_alone(lowered, at, after, text[at:after].isupper()):
                 after = find("\n", after)
                 if after < 0:
                     after = len(text)
@@ -29,12 +30,14 @@ def alarm_lines(text: str, words: tuple[str, ...] = ERROR_WORDS) -> list[tuple[i
     return sorted(ends.items())
 
 
-def _stands_alone(lowered: str, at: int, after: int) -> bool:
+def _stands_alone(lowered: str, at: int, after: int, shouted: bool) -> bool:
     rest = lowered[after : after + 6]
     following = rest.lstrip("abcdefghijklmnopqrstuvwxyz")
-    return (
-        rest[: len(rest) - len(following)] in _ENDINGS
-        and lowered[at - 1 : at] not in _NAME_MARKS
-        and not following.startswith(_NAME_MARKS)
-        and not (following[:1] == "." and following[1:2].isalpha())
+    if rest[: len(rest) - len(following)] not in _ENDINGS:
+        return False
+    # Capitals make a state, such as CREATE_FAILED.
+    return shouted or not (
+        lowered[at - 1 : at] in _NAME_MARKS
+        or following.startswith(_NAME_MARKS)
+        or (following[:1] == "." and following[1:2].isalpha())
     )

@@ -7,6 +7,7 @@ from ctxtoll.filter.ranking import NOISE, PLAIN, REPEAT, SEEN_CHARS
 _ID = "[0-9a-f][0-9a-f-]{7,}"
 _TIME = r"\d\d:\d\d:\d\d[.,\d]*+"
 _VARYING = "0123456789 .#=>-"  # Numbers, their padding and progress bars.
+_JSON_STARTS = b'"', b'{"', b'["', b"[{"
 _SHORTEST_RUN = 4
 _FEW_VALUES = 6
 
@@ -16,6 +17,8 @@ def mark_repeats(text: str, lines: list[str], ranks: bytearray) -> None:
     shapes = re.sub(_ID, "", text).encode("utf-8", "replace").translate(None, _VARYING.encode()).split(b"\n")
     alike: dict[bytes | str, list[int]] = {}
     for at, rank in enumerate(ranks):
+        if shapes[at].startswith(_JSON_STARTS):
+            continue
         if rank == PLAIN:
             # Bare numbers are data, so only the very same line repeats them.
             alike.setdefault(shapes[at] if shapes[at].strip(b",\t|+:e") else lines[at], []).append(at)

@@ -1,11 +1,13 @@
 """Ranked lines as text again, with every cut marked. Light enough for hooks to import."""
 
 import re
+from itertools import compress, groupby
 
 from ctxtoll.filter.alarms import ERROR_WORDS
 from ctxtoll.filter.excerpt import clip, gap
 from ctxtoll.filter.ranking import CONTEXT, ERROR, PLAIN, REPEAT, SEEN_CHARS, WARNING
 
+_WORTHWHILE = bytes(rank >= PLAIN for rank in range(256))
 _GAP_CHARS = len(gap(1000)) + 1
 _HUGE_LINE_CHARS = 600
 _HEAD_CHARS, _TAIL_CHARS = 500, 1200
@@ -13,7 +15,7 @@ _HEAD_CHARS, _TAIL_CHARS = 500, 1200
 
 def whole(lines: list[str], ranks: bytearray) -> str:
     """All but the noise and the repeats. The last line stays whatever it is: it shows how far a run got."""
-    shown = bytearray(rank >= PLAIN for rank in ranks)
+    shown = ranks.translate(_WORTHWHILE)
     shown[-1] = 1
     return _render(lines, ranks, shown)
 
@@ -32,7 +34,7 @@ def fitted(lines: list[str], ranks: bytearray, trouble_chars: int) -> str:
                 shown[at], chars = 1, chars - cost
         return chars
 
-    worthwhile = [at for at, rank in enumerate(ranks) if rank >= PLAIN]
+    worthwhile = list(compress(range(len(lines)), ranks.translate(_WORTHWHILE)))
     show(worthwhile, _HEAD_CHARS)
     show([len(lines) - 1, *reversed(worthwhile)], _TAIL_CHARS)
     for rank in ERROR, WARNING, CONTEXT:
@@ -45,8 +47,6 @@ def fitted(lines: list[str], ranks: bytearray, trouble_chars: int) -> str:
 
 def grouped(text: str, pattern: str) -> str:
     """Lines that begin alike under that beginning, which is then written once."""
-    from itertools import groupby
-
     match = re.compile(pattern).match
     parts: list[str] = []
     for start, group in groupby(
@@ -59,11 +59,12 @@ def grouped(text: str, pattern: str) -> str:
 
 def _render(lines: list[str], ranks: bytearray, shown: bytearray) -> str:
     parts: list[str] = []
-    done = 0
-    # Blank lines between two cuts would only split one mark into two.
-    hidden = bytes(not shown[at] or (2 if not line.strip() else 0) for at, line in enumerate(lines))
-    for run in re.finditer(b"\1[\1\2]*+", hidden):
-        start, end = run.span()
+    done = end = 0
+    while (start := shown.find(0, end)) >= 0:
+        end = start
+        # Blank lines between two cuts would only split one mark into two.
+        while end < len(lines) and not (shown[end] and lines[end].strip()):
+            end = found if (found := shown.find(1, end + 1)) >= 0 else len(lines)
         trouble = ranks.count(ERROR, start, end) + ranks.count(WARNING, start, end)
         remark = f", {trouble} of them important" if trouble else " alike" if REPEAT in ranks[start:end] else ""
         mark = gap(end - start, remark)

@@ -27,7 +27,7 @@ def preview(command: str, output: str, rules: "Rules") -> Preview:
     huge = len(output) > CLIENT_LIMIT_CHARS
     sent_chars = CLIENT_PREVIEW_CHARS if huge else len(output)
     try:
-        text, rule = shorten(command, output, rules, huge)
+        text, rule = shorten(command, output, rules, CLIENT_LIMIT_CHARS if huge else 0)
     except LeftAlone as reason:
         return Preview(None, str(reason), len(output), sent_chars, sent_chars, output)
     text += last_line(hint("x" * ID_CHARS))

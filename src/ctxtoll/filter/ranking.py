@@ -1,6 +1,7 @@
 """How much each line of an output matters. Light enough for hooks to import."""
 
 import re
+from itertools import compress, count, repeat
 
 from ctxtoll.filter.alarms import ERROR_WORDS, WARNING_WORDS, alarm_lines
 from ctxtoll.filter.rules import listed
@@ -61,9 +62,9 @@ def _numbered(text: str, offsets: list[int]) -> "Iterator[int]":
 
 
 def _matching(lines: list[str], patterns: list[str]) -> "Iterator[int]":
-    if patterns:
-        match = re.compile("|".join(patterns)).match
-        yield from [at for at, line in enumerate(lines) if match(line, 0, SEEN_CHARS)]
+    if not patterns:
+        return iter(())
+    return compress(count(), map(re.compile("|".join(patterns)).match, lines, repeat(0), repeat(SEEN_CHARS)))
 
 
 def _drop_passed_sections(lines: list[str], ranks: bytearray, opening: str, closing: str) -> None:

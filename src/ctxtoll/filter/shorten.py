@@ -12,7 +12,6 @@ if TYPE_CHECKING:
 
 # A recall costs a whole request, so a small gain is not worth its risk.
 _LEAST_GAIN, _LEAST_GAIN_CHARS = 0.15, 300
-_TROUBLE_CHARS = CLIENT_LIMIT_CHARS - 4000
 GENERAL = "general"
 
 
@@ -23,11 +22,11 @@ def last_line(recall: str) -> str:
 LAST_LINE_CHARS = len(last_line("ctxtoll recall ")) + 16
 
 
-def shorten(command: str, output: str, rules: "Rules", huge: bool = False) -> tuple[str, str]:
+def shorten(command: str, output: str, rules: "Rules", past_limit: int = 0) -> tuple[str, str]:
     """The shorter text, and the name of the rule that knew the output. Raises LeftAlone.
 
-    Of a `huge` output the client would send only a preview. The result is longer than that only by failures that
-    the preview would hide.
+    `past_limit` is the client's limit if the output exceeds it, so that only a preview would be sent. The result is
+    then longer than the preview only by failures that this would hide, and stays within the limit.
     """
     if len(output) < SHORTEST_CHARS:
         raise LeftAlone("it is short")
@@ -47,17 +46,19 @@ def shorten(command: str, output: str, rules: "Rules", huge: bool = False) -> tu
         if rule.get("listing") or not only_listings:
             chosen[name] = rule
     for name, rule in chosen.items():
-        if rule.get("leave_alone") or (rule.get("only_when_huge") and not huge):
+        if rule.get("leave_alone") or (rule.get("only_when_huge") and not past_limit):
             raise LeftAlone(f"the rule {name} says so")
 
-    text = _apply(chosen, text, only_listings, huge)
+    text = _apply(chosen, text, only_listings, past_limit)
     gain = len(output) - len(text) - LAST_LINE_CHARS
-    if not huge and gain < max(_LEAST_GAIN_CHARS, _LEAST_GAIN * len(output)):
+    if past_limit and len(text) + LAST_LINE_CHARS > past_limit:
+        raise LeftAlone("the client would cut it again")
+    if not past_limit and gain < max(_LEAST_GAIN_CHARS, _LEAST_GAIN * len(output)):
         raise LeftAlone("it would barely be shorter")
     return text, next(iter(chosen), GENERAL)
 
 
-def _apply(rules: "Rules", text: str, only_listings: bool, huge: bool) -> str:
+def _apply(rules: "Rules", text: str, only_listings: bool, past_limit: int) -> str:
     from ctxtoll.filter import layout
     from ctxtoll.filter.excerpt import clip
     from ctxtoll.filter.folding import mark_repeats
@@ -70,14 +71,14 @@ def _apply(rules: "Rules", text: str, only_listings: bool, huge: bool) -> str:
     ranks = rank_lines(text, lines, rules, reports_trouble=not only_listings)
     if not any(rule.get("listing") for rule in rules.values()):
         mark_repeats(text, lines, ranks)
-    if only_listings and huge and ERROR not in ranks:
+    if only_listings and past_limit and ERROR not in ranks:
         raise LeftAlone("the client's own preview serves as well")
     # Beside another program's output, a listing's clipping and grouping could tear an error from its location.
     shaping = [rule for rule in rules.values() if only_listings or not rule.get("listing")]
     if line_chars := max((rule.get("line_chars", 0) for rule in shaping), default=0):
         lines = [line if rank == ERROR else clip(line, line_chars) for line, rank in zip(lines, ranks, strict=True)]
     text = layout.whole(lines, ranks)
-    if huge and len(text) + LAST_LINE_CHARS > CLIENT_PREVIEW_CHARS:
-        return layout.fitted(lines, ranks, _TROUBLE_CHARS)
+    if past_limit and len(text) + LAST_LINE_CHARS > CLIENT_PREVIEW_CHARS:
+        return layout.fitted(lines, ranks, int(0.9 * min(past_limit, CLIENT_LIMIT_CHARS)) - CLIENT_PREVIEW_CHARS)
     groups = [rule["group"] for rule in shaping if "group" in rule]
     return layout.grouped(text, groups[0]) if len(groups) == 1 else text

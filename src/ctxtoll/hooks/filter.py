@@ -13,20 +13,21 @@ def run(payload: "dict[str, Any]") -> "dict[str, Any] | None":
         text = _filtered(payload, payload["error"])
         return {"error": text} if text else None
     response = payload["tool_response"]
-    if response.get("isImage"):
+    if response.get("isImage") or response.get("backgroundTaskId"):
         return None
     # With these two keys the client would wrap the answer as a preview, and cut it again.
     saved_path, _ = response.pop("persistedOutputPath", None), response.pop("persistedOutputSize", None)
-    output = response["stdout"]
+    output, past_limit = response["stdout"], 0
     if saved_path:
+        past_limit = len(output)  # The client hands over as much as its limit, which the user may have set.
         with open(saved_path, encoding="utf-8", errors="replace", newline="") as file:
             output = file.read(LONGEST_CHARS + 1)
-    if not (text := _filtered(payload, output, huge=bool(saved_path))):
+    if not (text := _filtered(payload, output, past_limit)):
         return None
     return {"hookSpecificOutput": {"hookEventName": "PostToolUse", "updatedToolOutput": response | {"stdout": text}}}
 
 
-def _filtered(payload: "dict[str, Any]", output: str, huge: bool = False) -> str | None:
+def _filtered(payload: "dict[str, Any]", output: str, past_limit: int = 0) -> str | None:
     if len(output) < SHORTEST_CHARS:
         return None
     from ctxtoll.filter.choice import LeftAlone
@@ -34,7 +35,7 @@ def _filtered(payload: "dict[str, Any]", output: str, huge: bool = False) -> str
     from ctxtoll.filter.shorten import last_line, shorten
 
     try:
-        text, rule = shorten(payload["tool_input"]["command"], output, load_rules(), huge)
+        text, rule = shorten(payload["tool_input"]["command"], output, load_rules(), past_limit)
     except LeftAlone:
         return None
     from ctxtoll.files.journal import record
@@ -49,7 +50,7 @@ def _filtered(payload: "dict[str, Any]", output: str, huge: bool = False) -> str
         payload.get("agent_id") or "",
         entries=[entry],
         rule=rule,
-        chars_before=CLIENT_PREVIEW_CHARS if huge else len(output),
+        chars_before=CLIENT_PREVIEW_CHARS if past_limit else len(output),
         chars_after=len(text),
     )
     return text
