@@ -134,6 +134,15 @@ def test_finished_and_silent_agents_hold_no_context(home, fields):
     assert verdict(session) is None
 
 
+@pytest.mark.parametrize(("seconds_apart", "expected"), [(1, "deny"), (10, None)])
+def test_agents_are_stopped_for_their_pace_and_the_main_conversation_does_not_add_to_it(home, seconds_apart, expected):
+    session = home.session()
+    for step in range(50, 0, -1):
+        for thread in session, session.agent("a"):
+            spend(thread, context=300_000, seconds_ago=step * seconds_apart)
+    assert verdict(session, "Bash", "a") == expected
+
+
 def test_the_machine_limit_holds_the_hot_windows_and_not_the_calm_one(home):
     hot, calm = [spend(home.session(), 21) for _ in range(4)], spend(home.session(), 2)
     assert [verdict(session) for session in hot] == [None, None, "ask", "ask"]

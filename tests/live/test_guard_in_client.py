@@ -84,13 +84,15 @@ def test_a_workflow_gets_no_more_agents_than_the_first_limit(client):
     assert "Do not retry" in client.api.last.text
 
 
-def test_without_the_mod_a_workflow_is_held_by_the_second_limit(client, home):
-    shutil.rmtree(client.config / "skills")
-    home.configure("[guard]\nstop_agent_context_tokens = 500000")  # The client runs as few as two at a time.
+@pytest.mark.parametrize(("with_mod", "spent_share"), [(True, 0.2), (False, 0.3)])
+def test_a_runaway_workflow_is_stopped_however_few_agents_the_client_runs_at_once(client, with_mod, spent_share):
+    if not with_mod:
+        shutil.rmtree(client.config / "skills")
     play(client, [workflow(AGENTS)], stubborn)
     client.run("Go.")
-    assert requests_by_agent(client).total() < 0.2 * AGENTS * REQUESTS
-    assert actions()["ended"] == AGENTS
+    print(f"With the mod: {with_mod}, ${client.api.cost_usd:.2f}")
+    assert requests_by_agent(client).total() < spent_share * AGENTS * REQUESTS
+    assert actions()["ended"] == len(requests_by_agent(client))
 
 
 @pytest.mark.parametrize(

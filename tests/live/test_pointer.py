@@ -5,8 +5,10 @@ from contextlib import closing
 import pytest
 
 from ctxtoll.core.units import DAY_MS, now_ms
+from ctxtoll.files.lock import Lock
+from ctxtoll.files.paths import own_path
 from ctxtoll.files.state import read_state, state_path, write_state
-from ctxtoll.hooks import pointer, update
+from ctxtoll.hooks import guard, pointer, update
 from ctxtoll.install import launch
 from ctxtoll.install.faults import read_faults
 from ctxtoll.live.statusline import status_line
@@ -41,6 +43,22 @@ def test_only_typing_moves_the_pointer(started, monkeypatch):
     assert read_state("pointer")["session_id"] == "second"
 
 
+def test_after_clear_it_follows_the_window_to_its_new_session(client):
+    client.ctxtoll("enable", "pointer")
+    with client.terminal() as terminal:
+        terminal.send("First.")
+        terminal.wait_for("Done.")
+        assert read_state("pointer")["session_id"] == client.api.last.session_id
+        terminal.send("/clear")
+        wait_until(lambda: read_state("pointer")["session_id"] != client.api.last.session_id)
+
+
+def test_updates_do_not_pile_up(home, started):
+    with Lock(own_path("update-next.lock"), 0):
+        update.run({})
+    assert not os.path.exists(ledger_path())
+
+
 def test_updates_are_rationed_but_an_ending_session_gets_one(started):
     for _ in range(3):
         submit("s1")
@@ -50,8 +68,6 @@ def test_updates_are_rationed_but_an_ending_session_gets_one(started):
 
 
 def test_the_update_prunes_old_state_only(home, started):
-    from ctxtoll.hooks import guard
-
     guard.run(tool_payload(home.session("old").add(response(at=ago(1)))))
     home.session("old").path.unlink()
     write_state("line-new", {"turns": 1})

@@ -52,7 +52,7 @@ class Statusline(Section):
 
 
 class Guard(Section):
-    """`ask` is the first limit and `stop` the second. A burst is counted over 30 seconds, the rest over ten minutes."""
+    """`ask` is the first limit and `stop` the second. `docs/guard.md` explains each measure."""
 
     ask_session_usd: Dollars = 25
     stop_session_usd: Dollars = 40
@@ -64,6 +64,8 @@ class Guard(Section):
     stop_agent_burst: Count = 24
     ask_agent_context_tokens: Count = 1_000_000
     stop_agent_context_tokens: Count = 1_500_000
+    ask_agent_tokens_per_minute: Count = 10_000_000
+    stop_agent_tokens_per_minute: Count = 15_000_000
     consent_minutes: Count = 30
 
 
@@ -117,7 +119,7 @@ def load_config() -> Config:
         return Config()
     try:
         with open(path, encoding="utf-8-sig") as file:
-            return msgspec.toml.decode(file.read(), type=Config)
+            return msgspec.toml.decode(file.read(), type=Config, strict=False)
     except UnicodeDecodeError:
         raise CtxtollError(f"{path} is not UTF-8.", "Save it as UTF-8 and try again.") from None
     except (msgspec.DecodeError, RecursionError) as error:

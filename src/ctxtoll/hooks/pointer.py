@@ -18,7 +18,7 @@ def run(payload: "dict[str, Any]") -> "dict[str, Any] | None":
         return None
     event, at_ms = payload.get("hook_event_name"), now_ms()
     typed = event == "UserPromptSubmit" and not (payload.get("prompt") or "").lstrip().startswith(_NOT_TYPED)
-    if typed:
+    if typed or event == "SessionStart":  # After /clear or /resume, the same window holds another session.
         _point_at(session_id, at_ms)
     if window_tokens := (payload.get("context_window") or {}).get("context_window_size"):
         window = {"model": payload.get("model") or "", "window_tokens": window_tokens}

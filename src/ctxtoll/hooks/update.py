@@ -2,7 +2,7 @@
 
 import os
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from ctxtoll.files.lock import Lock
@@ -17,8 +17,10 @@ _KEEP_SECONDS = 30 * 86_400
 def run(_: dict[str, Any]) -> None:
     if hasattr(os, "nice"):
         os.nice(10)
-    # One may wait behind another that has already passed its session by, but they must not pile up.
-    with suppress(TimeoutError), Lock(own_path("update.lock"), 20):
+    # One waits behind the running update, which may have passed its session by. Any more leave the work to that one.
+    with suppress(TimeoutError), ExitStack() as running:
+        with Lock(own_path("update-next.lock"), 0):
+            running.enter_context(Lock(own_path("update.lock"), 600))
         use_history(_publish)
         _prune_state()
 

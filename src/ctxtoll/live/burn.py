@@ -41,7 +41,8 @@ class Burn:
         self.session_id, self.now_ms, self._since_ms = session_id, now_ms, now_ms - SPAN_MS
         self.transcript: str = saved.get("transcript", "")
         self._offsets: dict[str, int] = saved.get("offsets", {})
-        self._spent = {key: pair for key, pair in saved.get("spent", {}).items() if pair[0] > self._since_ms}
+        # For each response its time, its dollars and, if an agent made it, its context.
+        self._spent = {key: row for key, row in saved.get("spent", {}).items() if row[0] > self._since_ms}
         self._agents = {key: agent for key, agent in saved.get("agents", {}).items() if agent["at_ms"] > self._since_ms}
 
     def catch_up(self, transcript: str, project: str, price_overrides: "dict[str, Any]") -> None:
@@ -60,13 +61,14 @@ class Burn:
             state = {"transcript": transcript, "offsets": offsets, "spent": self._spent, "agents": self._agents}
             write_state(f"burn-{self.session_id}", state)
         if prices:
-            publish_burn(self.session_id, project, self._spent.values(), self.now_ms)
+            publish_burn(self.session_id, project, (row[:2] for row in self._spent.values()), self.now_ms)
 
     def _add(self, agent_id: str, response: Response, cost_usd: float) -> None:
         if response.at_ms > self.now_ms + MINUTE_MS:
             return  # Written under a wrong clock, it would never expire.
-        known = self._spent.get(response.key)
-        self._spent[response.key] = [known[0], max(known[1], cost_usd)] if known else [response.at_ms, cost_usd]
+        known = response.key in self._spent
+        row = self._spent.setdefault(response.key, [response.at_ms, 0, response.context_tokens if agent_id else 0])
+        row[1] = max(row[1], cost_usd)
         if agent_id:
             agent = self._agents.setdefault(agent_id, {"first_ms": response.at_ms, "responses": 0})
             agent["responses"] += not known
@@ -75,7 +77,7 @@ class Burn:
 
     @property
     def cost_usd(self) -> float:
-        return sum((cost for _, cost in self._spent.values()), 0.0)
+        return sum((cost for _, cost, _ in self._spent.values()), 0.0)
 
     def agents_started(self, since_ms: int) -> int:
         return sum(agent["first_ms"] > since_ms for agent in self._agents.values())
@@ -85,6 +87,10 @@ class Burn:
         """What the running agents re-read between them each time they all take a step."""
         since_ms = self.now_ms - _RUNNING_MS
         return sum(agent["context_tokens"] for agent in self._agents.values() if agent["at_ms"] > since_ms)
+
+    @property
+    def agent_tokens_per_minute(self) -> int:
+        return sum(context for at_ms, _, context in self._spent.values() if at_ms > self.now_ms - MINUTE_MS)
 
     def responses_of(self, agent_id: str) -> int:
         return int(self._agents.get(agent_id, {}).get("responses", 0))

@@ -9,7 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-MEASURES = ("session_usd", "machine_usd", "agents", "agent_burst", "agent_context_tokens")
+MEASURES = ("session_usd", "machine_usd", "agents", "agent_burst", "agent_context_tokens", "agent_tokens_per_minute")
 _BURST_MS = 30_000
 # The reply that made a call may not be on disk yet. So only a second new reply shows that an agent read a refusal.
 _REPLIES_TO_END = 2
@@ -59,6 +59,7 @@ class Guard:
             "agents": self._agents_since(self._now_ms - SPAN_MS),
             "agent_burst": self._agents_since(self._now_ms - _BURST_MS),
             "agent_context_tokens": self.burn.agent_context_tokens,
+            "agent_tokens_per_minute": self.burn.agent_tokens_per_minute,
         }
 
     def reached(self, *levels: str) -> "dict[str, Any] | None":

@@ -12,6 +12,7 @@ _CAUSES = {
     "agents": "this session launched {} in 10 minutes",
     "agent_burst": "this session launched {} in 30 seconds",
     "agent_context_tokens": "this session's running agents hold {} tokens of context",
+    "agent_tokens_per_minute": "this session's agents re-read {} tokens in one minute",
 }
 _HOW_TO_LIFT = "To lift the limits, run `ctxtoll guard pause`; `ctxtoll guard status` has the figures."
 

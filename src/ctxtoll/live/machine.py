@@ -28,8 +28,11 @@ def publish_burn(session_id: str, project: str, spent: "Iterable[Sequence[float]
     for at_ms, cost_usd in spent:
         slot = at_ms - at_ms % _SLOT_MS
         slots[slot] = round(slots.get(slot, 0) + cost_usd, 6)
-    with Lock(state_path("burn.lock"), 2):
-        sessions = {key: entry for key, entry in read_state("burn").items() if entry["at_ms"] > now_ms - SPAN_MS}
-        project = project or sessions.get(session_id, {}).get("project", "")
-        sessions[session_id] = {"project": project, "at_ms": now_ms, "slots": list(slots.items())}
-        write_state("burn", sessions)
+    try:
+        with Lock(state_path("burn.lock"), 2):
+            sessions = {key: entry for key, entry in read_state("burn").items() if entry["at_ms"] > now_ms - SPAN_MS}
+            project = project or sessions.get(session_id, {}).get("project", "")
+            sessions[session_id] = {"project": project, "at_ms": now_ms, "slots": list(slots.items())}
+            write_state("burn", sessions)
+    except OSError:
+        pass  # Windows cannot replace a file that is being read. The session's next response tries again.

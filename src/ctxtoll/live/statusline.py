@@ -141,8 +141,7 @@ class _Line:
     def turns(self) -> None:
         requests = _number(self.payload, "prompt_cache", "requests")
         mark = f"{self.context}:{_number(self.payload, 'context_window', 'current_usage', 'output_tokens')}"
-        resumed = not self.context and bool(_number(self.payload, "cost", "total_cost_usd"))
-        self.memory.note_request(self.context, mark, requests, resumed)
+        self.memory.note_request(self.context, mark, requests)
         if self.context and (cheapest := self.memory.state.get("cheapest_tokens")):
             self.add("ratio", f"{self.context / cheapest:.1f}×")
         if turns := self.memory.state["turns"]:

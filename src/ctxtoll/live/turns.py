@@ -18,12 +18,12 @@ class Memory:
         self.state = read_state(f"line-{session_id}") if session_id else {}
         self._saved = repr(self.state)
 
-    def note_request(self, context_tokens: int, mark: str, requests: int | None, resumed: bool) -> None:
+    def note_request(self, context_tokens: int, mark: str, requests: int | None) -> None:
         """`mark` differs from one response to the next. `requests` is the client's count, which restarts with it."""
         state = self.state
         if not state:
             opening = requests <= 1 if requests is not None else context_tokens <= _OPENING_TOKENS
-            state |= {"saw_start": opening and not resumed, "turns": 0, "requests": 0}
+            state |= {"saw_start": opening, "turns": 0, "requests": 0}
         if requests is not None:
             state["turns"] += requests - (state["requests"] if requests >= state["requests"] else 0)
         elif context_tokens and mark != state.get("mark"):
@@ -60,9 +60,9 @@ class Memory:
         self.state |= {"window": window, "quota": [quota, self.state["turns"]]}
         if not self._session_id or repr(self.state) == self._saved:
             return
-        write_state(f"line-{self._session_id}", self.state)
         if window and window != before[0]:
             write_state(f"window-{self._session_id}", window)
         # Before its first request, a session that follows /clear only repeats its elder's figures.
         if quota and self.state["quota"] != before[1] and (self.state["turns"] or not read_state("quota")):
             write_state("quota", {"at_ms": now_ms, **quota})
+        write_state(f"line-{self._session_id}", self.state)  # Last: the client may kill a run, and the next redoes it.

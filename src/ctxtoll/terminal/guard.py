@@ -15,6 +15,7 @@ _LIMIT_NAMES = (
     "Agents launched in 10 minutes",
     "Agents launched in 30 seconds",
     "Context held by running agents",
+    "Tokens that agents re-read in a minute",
 )
 _STATES = {"calm": "green", "asking": "yellow", "stopping": "red", "lifted": "cyan"}
 
