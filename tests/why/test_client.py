@@ -32,7 +32,7 @@ def test_replay_predicts_autopilot_and_why_stays_exact_on_its_transcript(client)
     assert rows["Read inputs"].calls == 90
     assert rows["Read results"].tokens == pytest.approx(explain(session=plain)["Read results"].tokens, rel=0.01)
     assert rows["cache rebuild: distillation"].cost_usd > 0
-    assert rows.keys().isdisjoint(["cache rebuild: unknown", "compaction summaries", "transcript gone"])
+    assert rows.keys().isdisjoint(["unexplained", "cache rebuild: unknown", "compaction summaries", "transcript gone"])
     assert replayed(distilled)[1]["default"].cost_usd == pytest.approx(plain_usd, rel=0.02)
 
 

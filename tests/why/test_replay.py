@@ -1,6 +1,8 @@
 import itertools
 import json
 import random
+import shutil
+import sys
 
 import pytest
 
@@ -205,3 +207,23 @@ def test_the_field_set(monkeypatch, field):
     assert report.simulated_usd == pytest.approx(report.recorded_usd, rel=0.03)
     assert policies["autopilot"].saving > policies["cold-cache"].saving > 0
     assert policies["autopilot"].worst.saving > -0.05
+
+
+def test_faulty_filter_rules_do_not_stop_a_replay(home):
+    Talk(home.session()).type().call("Bash", "same line\n" * 900, command="make").say()
+    home.configure("")
+    (home.own / "filter.toml").write_text("not toml", encoding="utf-8")
+    assert {policy["name"]: policy["saving"] for policy in home.json("replay")["policies"]}["filter"] == 0
+
+
+@pytest.mark.parametrize("can_fork", [sys.platform == "linux", False])
+def test_workers_give_the_same_results(home, monkeypatch, can_fork):
+    for requests in 3, 50, 8:
+        Talk(home.session()).type().loop(requests)
+    alone = explain(), replayed()
+    shutil.rmtree(home.own)
+    home.totals()
+    for name, value in ("BYTES_PER_WORKER", 1), ("_CAN_FORK", can_fork), ("_cores", lambda: 2):
+        monkeypatch.setattr(f"ctxtoll.ingest.workers.{name}", value)
+    assert replayed() == alone[1]
+    assert explain() == alone[0]

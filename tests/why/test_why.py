@@ -53,9 +53,11 @@ def test_rebuilds_have_their_reasons(home):
     talk.model, talk.cached = "claude-opus-5-5", 0
     talk.say().type()
     talk.cached = 0
+    talk.say().type("<command-name>/exit</command-name>")
+    talk.cached = 0
     talk.say().compact().say()
     rows = explain()
-    for reason in "idle", "model switch", "unknown":
+    for reason in "idle", "model switch", "unknown", "client restart":
         assert rows[f"cache rebuild: {reason}"].cost_usd == pytest.approx(idle * (WRITE - READ), rel=2e-3)
     assert rows["cache rebuild: compaction"].cost_usd == pytest.approx(10_000 * (WRITE - READ), rel=1e-3)
     assert rows["compaction summaries"].cost_usd == pytest.approx(3005 * WRITE, rel=1e-3)
@@ -178,7 +180,7 @@ def test_a_fork_carries_its_parents_reads_without_counting_them_again(home):
 def test_rows_repeated_after_a_distillation_count_once(home):
     talk = Talk(home.session()).type().call("Read", 9000, file_path="/old").call("Read", 3000, file_path="/kept")
     opening, _, _, call, result = talk.records
-    zeroed = call | {"message": call["message"] | {"usage": {"input_tokens": 0}}}
+    zeroed = call | {"message": call["message"] | {"usage": {"cache_creation": {"ephemeral_5m_input_tokens": 900}}}}
     talk.transcript.add(
         {"type": "system", "subtype": "compact_boundary", "timestamp": talk.at}, opening, zeroed, result
     )

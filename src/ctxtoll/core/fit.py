@@ -26,6 +26,8 @@ class _Held:
         first = trace.steps[0]
         sent = [item for item in first.before if item.until == TO_THE_END]
         # Listings and instructions come as attachments, and are part of the floor.
+        listings = [item for item in sent if item.cause == t.ATTACHMENT]
+        self.listed = {(item.tool, item.subject) for item in listings} - {(t.NOTICES, "")}
         self.items = [item for item in sent if item.cause != t.ATTACHMENT]
         estimate, context = _sum(self.items), first.context_tokens
         self.floor = Item(t.FLOOR, context - min(estimate, context * 9 // 10))
@@ -35,12 +37,13 @@ class _Held:
 
         # A request that missed the messages shows the prefix, as what it still read. Failing one, it is estimated.
         reads = [step.read_tokens for step in trace.steps if 0 < step.read_tokens < self.floor.tokens * 0.9]
-        listings = _sum([item for item in sent if item.cause == t.ATTACHMENT])
-        trace.prefix_tokens = max(reads, default=max(self.floor.tokens - listings, self.floor.tokens // 3))
+        trace.prefix_tokens = max(reads, default=max(self.floor.tokens - _sum(listings), self.floor.tokens // 3))
 
     def replace(self, step: Step, index: int, unsent: list[Item]) -> None:
         for item in self.items + unsent:
             item.until = index
+        # The client attaches the floor's listings again.
+        step.before = [one for one in step.before if one.until == index or (one.tool, one.subject) not in self.listed]
         self.items = [item for item in step.before if item.until == TO_THE_END]
         estimate = _sum(self.items)
         self._lower_floor(self.floor.tokens + min(estimate, step.context_tokens) // 3 - step.context_tokens, index)

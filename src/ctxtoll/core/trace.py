@@ -19,7 +19,9 @@ AUTO_COMPACTION, MANUAL_COMPACTION, DISTILLATION = "auto", "manual", "distillati
 SLASH_COMMAND = "slash command"
 # Kinds of attachment: the client's own rows, such as a command's output, and nudges that mean nothing later.
 NOTICES = "notices"
-ROUTINE_REMINDERS = frozenset(["task_reminder", "todo_reminder", "token_usage", "total_tokens_reminder", "budget_usd"])
+ROUTINE_REMINDERS = frozenset(
+    ["silent_turn_reminder", "task_reminder", "todo_reminder", "token_usage", "total_tokens_reminder", "budget_usd"]
+)
 READ_TOOL = "Read"
 EDIT_TOOLS = frozenset(["Edit", "MultiEdit", "NotebookEdit", "Write"])
 FILE_TOOLS = EDIT_TOOLS | {READ_TOOL}
@@ -59,7 +61,7 @@ class Step(Struct, array_like=True, gc=False):
     # The history was replaced since the last request.
     boundary: str = ""
     starts_turn: bool = False
-    # The client or its tools changed, which voids the cache.
+    # The client was started again, which voids the cached messages.
     reloaded: bool = False
     context_tokens: int = 0
     read_tokens: int = 0

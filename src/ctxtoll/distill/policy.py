@@ -16,6 +16,8 @@ COLD, BREAK_EVEN, FULL = "cold", "break-even", "full"
 # The client ends the turn with an error after three compactions that are one or two requests apart.
 LOOP_GUARD_REQUESTS = 3
 RECALL_SHIELD_REQUESTS = 40
+# The client's system prompt and tools, which an edit leaves cached. A running session cannot see its own figure.
+STOCK_FLOOR_TOKENS = 17_000
 _LEAST_TOKENS = 5_000
 _MID_TURN_PATIENCE = 1.25
 _PATIENCE_PER_RECALL = 0.2

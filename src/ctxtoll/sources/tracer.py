@@ -89,7 +89,7 @@ class Tracer:
         self._coming = Step("", 0, "", [], [])
         step.key, step.at_ms, step.model = key, parse_time_ms(line.timestamp), model
         if line.version != self._version:
-            step.reloaded, self._version = bool(self._version), line.version
+            step.reloaded, self._version = step.reloaded or bool(self._version), line.version
         if model != self._model:
             self._model, self.token_chars = model, chars_per_token(model)
         self.trace.steps.append(step)
@@ -144,6 +144,7 @@ class Tracer:
             coming.starts_turn = coming.starts_turn or line.type == "user"
             if text.startswith("<command-") and (command := _SLASH_COMMAND.search(text, 0, 500)):
                 item.tool, item.subject = t.SLASH_COMMAND, command[1]
+                coming.reloaded |= command[1] == "exit"
         coming.before.append(item)
 
     def _result(self, block: Block) -> None:

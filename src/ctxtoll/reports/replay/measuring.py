@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from ctxtoll.core import trace as t
+from ctxtoll.core.errors import CtxtollError
 from ctxtoll.core.trace import Item, Trace
 from ctxtoll.distill import rules
 from ctxtoll.filter.choice import LeftAlone
@@ -100,6 +101,6 @@ class Measurer(Tracer):
 def _filterable(command: str, output: str) -> float:
     try:
         shorter, _ = shorten(command, output, _filter_rules())
-    except LeftAlone:
+    except (LeftAlone, CtxtollError):  # With a faulty rule file the hook, too, passes the output through.
         return 0
     return round(1 - (len(shorter) + LAST_LINE_CHARS) / len(output), 3)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ctxtoll.core.prices import NEVER, Rates
 from ctxtoll.core.trace import MANUAL_COMPACTION
 from ctxtoll.core.window import DEFAULT_COMPACT_WINDOW, compaction_tokens
-from ctxtoll.distill.policy import Moment, Policy
+from ctxtoll.distill.policy import STOCK_FLOOR_TOKENS, Moment, Policy
 from ctxtoll.reports.replay.course import Course, Leg, Lot
 from ctxtoll.reports.replay.foresight import best_moments
 from ctxtoll.reports.replay.plans import COLD_ONLY, FORESIGHT, Outcome, Plan
@@ -153,18 +153,9 @@ class Run:
         if self.plan.distilling == FORESIGHT:
             due = index in self.schedule
         else:
-            rates = self._rates(leg)
-            moment = Moment(
-                self.context,
-                self.prefix,
-                self.removable,
-                rates,
-                seconds,
-                self.cached <= self.prefix,
-                leg.starts_turn,
-                limit,
-            )
-            due = bool(index and policy.decide(moment))
+            floor, cold = min(self.floor, STOCK_FLOOR_TOKENS), not self.cached
+            now = Moment(self.context, floor, self.removable, self._rates(leg), seconds, cold, leg.starts_turn, limit)
+            due = bool(index and policy.decide(now))
         if due:
             self.context = max(self.context - self.removable, self.prefix)
             self.cached = min(self.cached, self.prefix)

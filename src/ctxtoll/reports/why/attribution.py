@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from ctxtoll.sources.tracer import Tracer
 
 REBUILD = "cache rebuilds"
-IDLE, MODEL_SWITCH, COMPACTION, UNCACHED, UNKNOWN = "idle", "model switch", "compaction", "caching off", "unknown"
+IDLE, MODEL_SWITCH, COMPACTION = "idle", "model switch", "compaction"
+RESTART, UNCACHED, UNKNOWN = "client restart", "caching off", "unknown"
 SEARCHES = "web searches"
 ADVISOR = "advisor"
 UNTRACED = "transcript gone"
@@ -131,7 +132,9 @@ def rebuild_reason(conversation: Conversation, index: int) -> str:
     writer = earlier if earlier and earlier.write else charge
     if step.at_ms - previous.at_ms > (3_600_000 if writer and writer.write_1h else 300_000):
         return IDLE
-    return UNKNOWN if not step.boundary else t.DISTILLATION if step.boundary == t.DISTILLATION else COMPACTION
+    if step.boundary:
+        return t.DISTILLATION if step.boundary == t.DISTILLATION else COMPACTION
+    return RESTART if step.reloaded else UNKNOWN
 
 
 def attribute(tariff: Tariff, conversation: Conversation, shares: Shares) -> None:
