@@ -45,6 +45,7 @@ def test_trim_images_takes_every_image_and_nothing_else(client, cabin):
     (client.cwd / "art").mkdir()
     (client.cwd / "art" / "CLAUDE.md").write_text("The nested rule.", encoding="utf-8")
     (client.cwd / "art" / "shot.png").write_bytes(base64.b64decode(PIXEL))
+    (client.cwd / "CLAUDE.md").write_text("The project's rule.", encoding="utf-8")
     look = call("Read", file_path=str(client.cwd / "art" / "shot.png"))
     client.api.play(["A first reply.", [thinking(), look, cabin.read()], "A second reply.", "A third reply."])
     with client.conversation() as conversation:
@@ -59,7 +60,8 @@ def test_trim_images_takes_every_image_and_nothing_else(client, cabin):
     words = "The first prompt.", "A first reply.", "The second prompt.", "The nested rule.", "A second reply."
     assert re.findall("|".join(words), last.text) == list(words)
     assert last.text.count("secret-1-") == 400
-    assert last.text.count("# Environment") == 1
+    for opening in "The project's rule.", "# Environment", "skills are available", "Today's date", "Attribution for":
+        assert last.text.count(opening) == 1, opening
     entries = re.findall(r"\[image redacted\] \(ctxtoll recall (\w+)\)", last.text)
     assert [stash.get(entry)[1] for entry in entries] == ["image/png"] * 3
 

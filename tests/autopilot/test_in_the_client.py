@@ -114,8 +114,9 @@ def test_a_model_switch_is_a_cold_cache(client, autopilot):
 
 def test_subagents_side_by_side_are_distilled_and_no_shell_sees_our_variables(client, autopilot):
     agent = call("Agent", description="Read", prompt="The agent's task.", run_in_background=False)
-    steps = [step for read in autopilot.reads(9) for step in (read, call("Bash", command=SHOW_VARIABLES))]
-    client.api.play([[agent] * 3, call("Bash", command=SHOW_VARIABLES), "Finished."], subagent=[*steps, "The report."])
+    show = call("Bash", command=SHOW_VARIABLES)
+    steps = [show, *(autopilot.read(900) for _ in range(5)), *[show] * 6]
+    client.api.play([[agent] * 3, show, "Finished."], subagent=[*steps, "The report."])
     assert client.run("Go.")["result"] == "Finished."
     assert len({edit["agent_id"] for edit in autopilot.edits()} - {""}) == 3
     assert client.api.last.text.count("The report.") == 3
@@ -126,11 +127,11 @@ def test_subagents_side_by_side_are_distilled_and_no_shell_sees_our_variables(cl
 
 def test_compact_and_the_real_threshold_still_buy_their_summaries(client, cabin):
     enable("autopilot")
-    client.api.play(["One.", Reply("Two.", context_tokens=380_000), "Three."])
+    client.api.play(["One.", Reply("Two.", context_tokens=380_000)])
     with client.conversation() as conversation:
-        for line in "First.", "/compact", "Second.", "Third.":
+        for line in "First.", "Second.", "Third.", "/compact":
             conversation.ask(line)
-    assert [request.kind for request in client.api.requests] == ["main", "compaction"] * 2 + ["main"]
+    assert [request.kind for request in client.api.requests] == ["main"] + ["main", "compaction"] * 2
     assert not cabin.edits()
 
 

@@ -8,7 +8,7 @@ import random
 
 from tests.support.fake_api import call, thinking
 
-WORDS = "order cart price total user item stock queue cache token route field batch value index state".split()
+WORDS = ["order", "cart", "price", "total", "user", "item", "stock", "queue", "cache", "route", "field", "index"]
 TEST_RUNNER = """import sys
 for number in range(int(sys.argv[1])):
     print(f"tests/test_shop.py::test_case_{number:03} PASSED [{number % 100:3}%]")

@@ -45,10 +45,7 @@ def _catch_up(tally: Tally, payload: "Json") -> None:
     if "compacted_to_tokens" in payload:
         tally.policy.compacted()
         tally.context_tokens = max(payload["compacted_to_tokens"], tally.floor_tokens)
-    calls = [
-        Call(call["id"], call["tool"], call["input"], call.get("result"), call["failed"])
-        for call in payload.get("calls", [])
-    ]
+    calls = [Call(*call) for call in payload.get("calls", [])]
     for step in payload["steps"]:
         tally.add_request(step["usage"], step["sent_ms"])
         own_calls = calls if step is payload["steps"][-1] else []

@@ -17,16 +17,22 @@ _REMINDER = "<system-reminder>"
 # Riders that mean nothing once their moment has passed.
 _ROUTINE = (
     *("The TodoWrite tool hasn't been used recently", "The task tools haven't been used recently"),
-    *("Token usage: ", "<total_tokens>", "USD budget: ", "[Image: "),
+    *("Token usage: ", "<total_tokens>", "USD budget: ", "[Image: ", "The user hasn't heard from you in a while"),
+)
+# What the client attaches afresh once the first prompt is rebuilt.
+_OPENING = (
+    *("# Environment", "You are powered by the model", "Today's date is", "Attribution for git commits"),
+    *("The following deferred tools", "Available agent types", "The following skills are available"),
+    *("Codebase and user instructions are shown below", "As you answer the user's questions"),
 )
 
 
 class Call:
     """A tool call with its result. A result is `plain` if it holds nothing but text and media that can be stashed."""
 
-    def __init__(self, id: str, tool: str, input: "Json", content: object = None, failed: bool = False) -> None:
+    def __init__(self, id: str, tool: str, input: "Json", content: object = None) -> None:
         self.id, self.tool, self.input = id, tool, input
-        self.take_result(content, failed)
+        self.take_result(content, failed=False)
 
     def take_result(self, content: object, failed: bool) -> None:
         blocks = content if isinstance(content, list) else [{"type": "text", "text": str(content or "")}]
@@ -59,6 +65,11 @@ class Round:
 
 def is_media(block: "Json") -> bool:
     return block["type"] in MEDIA and block["source"].get("type") == "base64"
+
+
+def is_opening_context(block: "Json") -> bool:
+    before, _, text = block.get("text", "").partition(_REMINDER)
+    return not before and text.lstrip().startswith(_OPENING)
 
 
 def is_blank(row: "Json") -> bool:

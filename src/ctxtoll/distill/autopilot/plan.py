@@ -1,9 +1,20 @@
 """The history that replaces a running conversation's: each row kept (its index), rebuilt (a row) or left out."""
 
+from itertools import pairwise
+
 from ctxtoll.core.tokens import text_tokens
 from ctxtoll.distill import rules
 from ctxtoll.distill.autopilot.sizes import block_tokens, call_tokens, result_tokens
-from ctxtoll.sources.running import THINKING, is_blank, is_media, place_rows, read_rounds, result_row, text_row
+from ctxtoll.sources.running import (
+    THINKING,
+    is_blank,
+    is_media,
+    is_opening_context,
+    place_rows,
+    read_rounds,
+    result_row,
+    text_row,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,7 +47,7 @@ class Plan:
                 any(not prompt.startswith(rules.NOTE_HEADING) for prompt in before.prompts),
                 sum(call_tokens(call, self._model) for call in round.calls),
             )
-            for before, round in zip(self._rounds, self._rounds[1:], strict=False)
+            for before, round in pairwise(self._rounds)
         ]
         call_rows = {
             row["toolUses"][0]["tool_use_id"]: index
@@ -124,7 +135,8 @@ class Plan:
             own = [calls[result["tool_use_id"]] for result in self._rows[index].get("toolResults") or []]
             results = [(call, self._with_stubs(call, call.result)) for call in own]
             self._replacements[index] = [result_row(results)] if results else []
-        texts = [self._media_stub(block) if is_media(block) else block["text"] for block in round.loose]
+        loose = [block for block in round.loose if round is not self._rounds[0] or not is_opening_context(block)]
+        texts = [self._media_stub(block) if is_media(block) else block["text"] for block in loose]
         self.freed_tokens += sum(block_tokens(block, self._model) for block in round.loose if is_media(block))
         if text := "\n".join(filter(None, round.folded_riders + texts)):
             self._replacements[round.user_rows[-1]].append(text_row(text))
@@ -161,7 +173,8 @@ def check(rows: "list[Json]", history: "list[int | Json]") -> None:
 
 def _unpaired(rows: "list[Json]") -> set[str]:
     """Ids of calls whose result is missing or comes after a prompt, and of results without a call."""
-    faulty, waiting = set(), set()
+    faulty: set[str] = set()
+    waiting: set[str] = set()
     for row in rows:
         for result in row.get("toolResults") or []:
             faulty |= {result["tool_use_id"]} - waiting

@@ -122,9 +122,10 @@ class _Handler(BaseHTTPRequestHandler):
             delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
         else:
             delta = {"type": "text_delta", "text": block["text"]}
+        empty: dict[str, Any] = {"input": {}} if is_call else {"text": ""}
         events: dict[str, dict[str, Any]] = {
             "message_start": {"message": message | {"type": "message", "usage": usage}},
-            "content_block_start": {"index": 0, "content_block": block | ({"input": {}} if is_call else {"text": ""})},
+            "content_block_start": {"index": 0, "content_block": block | empty},
             "content_block_delta": {"index": 0, "delta": delta},
             "content_block_stop": {"index": 0},
             "message_delta": {"delta": {"stop_reason": "tool_use" if is_call else "end_turn"}, "usage": usage},

@@ -1,6 +1,7 @@
 """One conversation's running figures, so that deciding never reads its history. Light enough for hooks to import."""
 
 from binascii import crc32
+from itertools import pairwise
 
 from ctxtoll.core.prices import USUAL_RATIOS, PriceTable
 from ctxtoll.core.tokens import text_tokens
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 _REMEMBERED_FILES = 300
+# The client's own prompt and tools. A user's floor may be larger, which makes a rewrite cheaper than is reckoned.
+_STOCK_FLOOR_TOKENS = 20_000
 
 
 def _file_of(call: "Call") -> int:
@@ -32,7 +35,7 @@ class Tally:
         self.model = ""
         self.chosen_model = ""  # As /model shows it, which may not be the one that answers.
         self.context_tokens = 0.0  # Of the coming request.
-        self.floor_tokens = 0.0
+        self.floor_tokens = _STOCK_FLOOR_TOKENS
         self.cache_seconds = 300
         self.expires_ms = 0  # 0 while no cache has been seen.
         self.limit_tokens = 0
@@ -78,7 +81,7 @@ class Tally:
             context < self.context_tokens - max(5_000, self.removable_tokens / 4) and self.removable_tokens > 0
         )
         self.model, self.context_tokens = usage["model"], context + usage["output_tokens"]
-        self.floor_tokens = min(self.floor_tokens or context, context)
+        self.floor_tokens = min(self.floor_tokens, context)
         if written:
             self.cache_seconds = 3600 if usage.get("ephemeral_1h_input_tokens") else 300
         self.expires_ms = sent_ms + 1000 * self.cache_seconds if written or read else 0
@@ -100,7 +103,7 @@ class Tally:
         """Start again from the whole history, after a resume or an edit by someone else."""
         self.recent, self.removable_tokens, self.stale = [], 0, False
         rounds = read_rounds(messages)
-        for before, round in zip(rounds, rounds[1:], strict=False):
+        for before, round in pairwise(rounds):
             thinking = sum(block_tokens(block, self.model) for block in round.unseen if block["type"] in THINKING)
             self._queue(round.calls, not before.calls, thinking)
 

@@ -14,7 +14,7 @@ let shellStartedAt = 0
 let resumed
 
 function loopOf(agentId = "") {
-  if (!loops.has(agentId)) loops.set(agentId, { steps: [], failed: new Set(), readyAt: Date.now() })
+  if (!loops.has(agentId)) loops.set(agentId, { steps: [], readyAt: Date.now() })
   return loops.get(agentId)
 }
 
@@ -108,7 +108,6 @@ export function register(on) {
 
   on("prompt.submit", async ($, e, next) => {
     if (e.turnId) return next(e)
-    landing = false
     const news = { event: "prompt", prompt_chars: e.text.length, model: await $.session.model(), resumed }
     resumed = undefined
     await beforeRequest($, undefined, news)
@@ -119,18 +118,14 @@ export function register(on) {
 
   on("classic.PostToolBatch", async ($, e, next) => {
     const answer = await next(e)
-    const { failed } = loopOf(e.agent_id)
-    const calls = e.tool_calls.map(({ tool_use_id: id, tool_name: tool, tool_input: input, tool_response: result }) => (
-      { id, tool, input, result, failed: failed.has(id) }
-    ))
-    failed.clear()
+    const calls = e.tool_calls.map(call => [call.tool_use_id, call.tool_name, call.tool_input, call.tool_response])
     await beforeRequest($, e.agent_id, { event: "results", calls, window_tokens: e.context_window?.context_window_size })
     return answer
   })
 
   on("turn.step", async function* ($, e, next) {
     const loop = loopOf(e.agentId)
-    landing &&= Boolean(e.agentId)
+    if (!e.agentId) await land($)
     if (due.has(loop)) await setDue($, loop, false)
     const sent_ms = Date.now()
     const response = yield* next(e)
@@ -140,7 +135,7 @@ export function register(on) {
   })
 
   on("turn.complete", async ($, e, next) => {
-    landing &&= Boolean(e.agentId)
+    if (!e.agentId) await land($)
     await setDue($, loopOf(e.agentId), false)
     await tell($, e.agentId, { event: "end" })
     return next(e)
@@ -152,13 +147,7 @@ export function register(on) {
     return next(e)
   })
 
-  on("session.append", async ($, e, next) => {
-    await noteRepeatedRow($, e)
-    for (const block of e.message.content) if (block.is_error) loopOf(e.agentId).failed.add(block.tool_use_id)
-    return next(e)
-  })
-
-  on("ui.render", { component: /^(UserMessage|AssistantMessage|TurnDuration)$/ }, drawOnce)
+  on("ui.render", { component: /^(UserMessage|AssistantMessage|ToolGroup|TurnDuration)$/ }, drawOnce)
 
   on("session.compact", async ($, e, next) => {
     const loop = loops.get(e.agentId ?? "")

@@ -13,9 +13,9 @@ async function compactSoon($, command) {
   try {
     await $.command.run({ command: "compact", args: MARK + command })
   } catch (error) {
-    $.ui.log(`Nothing was changed: ${error.message}. \`/${command} copy\` writes a copy instead.`)
+    $.ui.log(`Nothing was changed: ${error.message}. \`ctxtoll ${command}\` writes a copy instead.`)
   }
-  landing = false
+  await land($)
 }
 
 async function figures($, e) {
@@ -42,12 +42,7 @@ export function register(on) {
     return { text: "Shrinking this session in place.", isTextDisplayOnly: true }
   })
 
-  on("session.append", async ($, e, next) => {
-    await noteRepeatedRow($, e)
-    return next(e)
-  })
-
-  on("ui.render", { component: /^(UserMessage|AssistantMessage|TurnDuration)$/ }, drawOnce)
+  on("ui.render", { component: /^(UserMessage|AssistantMessage|ToolGroup|TurnDuration)$/ }, drawOnce)
 
   on("session.compact", async ($, e, next) => {
     if (!commandOf(e)) return next(e)

@@ -2,9 +2,10 @@
 const TIMEOUT_MS = 5000
 const FAULT_LIMIT = 3
 let faults = 0
-// From our answer to a compaction until the client goes on. Meanwhile it stores, and would draw, each kept row again.
-let landing = false
+const NOTE_OPENING = "[ctxtoll: a log of earlier tool calls"
+let landing // From our answer to the main conversation's compaction until the client goes on.
 const repeatedRows = new Set()
+const turnEnds = new Map() // A "Worked for 3s" row is no message, so only its milliseconds show it to be a copy.
 
 async function fault($, hook, reason) {
   faults += 1
@@ -37,8 +38,8 @@ async function rewrite($, e, payload) {
   if (!answer?.history) return { skip: answer?.line ?? "ctxtoll met a fault, so nothing was changed." }
   const history = answer.history.map(entry => (typeof entry === "number" ? e.messages[entry] : entry))
   if (!history.length || !history.every(row => row?.role)) throw new Error("the new history is malformed")
-  $.ui.log(answer.line)
-  landing ||= !e.agentId
+  if (e.agentId) $.ui.log(answer.line)
+  else landing = { line: answer.line, rows: history.length, lastOld: e.messages.at(-1).handle }
   return { messages: history }
 }
 
@@ -47,12 +48,27 @@ async function skipAfterFault($, error) {
   return { skip: "ctxtoll met a fault, so nothing was changed." }
 }
 
-async function noteRepeatedRow($, e) {
-  if (!landing || e.agentId) return
-  repeatedRows.add(e.uuid)
-  if (repeatedRows.size === 1) $.ui.invalidate("ui.render")
+// By now the client has stored the kept rows again under new ids, so our line comes below them.
+async function land($) {
+  if (!landing) return
+  const { line, rows, lastOld } = landing
+  landing = undefined
+  $.ui.log(line)
+  // Only the terminal goes on listing the old rows. A few rows of a command may follow the copies.
+  const listed = await $.session.messages({ last: Math.min(rows + 16, 4096) })
+  const first = listed.findIndex(row => row.uuid === lastOld) + 1
+  if (!first) return
+  for (const { uuid } of listed.slice(first, first + rows)) repeatedRows.add(uuid)
+  $.ui.invalidate("ui.render")
 }
 
+// Full screen, the kept rows would be drawn a second time under the first. Inline, the client clears the first.
 async function drawOnce($, e, next) {
-  return repeatedRows.has(e.requestId) ? $.ui.resolve(e).Box({}) : next(e)
+  if (e.component === "TurnDuration") {
+    if (!turnEnds.has(e.props.durationMs)) turnEnds.set(e.props.durationMs, e.requestId)
+    if (repeatedRows.size && turnEnds.get(e.props.durationMs) !== e.requestId) repeatedRows.add(e.requestId)
+  }
+  const isRepeat = e.viewport?.isFullscreen && repeatedRows.has(e.requestId.replace("collapsed-", ""))
+  const isNote = e.component === "UserMessage" && !e.props.isExpanded && e.props.text.startsWith(NOTE_OPENING)
+  return isRepeat || isNote ? $.ui.resolve(e).Box({}) : next(e)
 }
