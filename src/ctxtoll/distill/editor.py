@@ -4,13 +4,13 @@ Every row is taken to be old. The few that turn out to be the latest are read ag
 """
 
 from collections.abc import Callable
-from uuid import uuid4
+from typing import Any
 
 from ctxtoll.distill import rules
 from ctxtoll.distill.report import Removal, Rules
 from ctxtoll.sources.chain import Round
-from ctxtoll.sources.content import THINKING, attached_file, blocks_of, is_text, replace_media, text_block, text_of
-from ctxtoll.sources.rows import Json, Row, make_row, note_record, part, strip_copies
+from ctxtoll.sources.content import THINKING, attached_file, is_text, replace_media, sent_with, text_block, text_of
+from ctxtoll.sources.rows import Json, Row, note_row, part, strip_copies
 
 
 class Editor:
@@ -26,27 +26,19 @@ class Editor:
         self.thinking_is_void = level == "deep"
 
     def edit(self, row: Row, round: Round | None) -> None:
-        if attached := attached_file(row):
+        if not row.content and (attached := attached_file(row)):
             self._edit_attached(row, *attached)
         elif self._level == "images":
-            if self._redact(row, row.record):
-                row.edited = True
-                if row.kind == "user":
-                    strip_copies(row)
-        else:
-            for block in row.blocks(*THINKING, "tool_use", "tool_result"):
-                if block["type"] == "tool_use":
-                    self._edit_call(row, block)
-                elif block["type"] == "tool_result":
-                    self._edit_result(row, block, round)
-                elif self.thinking_is_void:
-                    row.remove(block)
-            if self._redact(row, row.record):
-                row.edited = True
-            if self.thinking_is_void or row.edited:
-                strip_copies(row)
+            row.edited = self._redact(row, row.record)
+        elif row.content:
+            for block in row.content[:]:
+                self._edit_block(row, block, round)
+        elif sent_with(row):
+            row.edited = self._redact(row, row.record)
         # A thinking block's signature covers everything before it, and the API may refuse one that no longer fits.
-        self.thinking_is_void |= row.edited
+        self.thinking_is_void |= row.edited and self._level != "images"
+        if row.content and (row.edited or self.thinking_is_void):
+            strip_copies(row)
 
     def finish(self) -> None:
         if self._level == "deep":
@@ -57,10 +49,19 @@ class Editor:
         self.removals.pop(row, None)
         self.notes.pop(row, None)
 
-    def _edit_call(self, row: Row, call: Json) -> None:
-        self.open_calls[str(call.get("id"))] = row, call
-        if self._level == "basic":
-            self._shrink_input(row, call)
+    def _edit_block(self, row: Row, block: Any, round: Round | None) -> None:
+        kind = block.get("type") if isinstance(block, dict) else None
+        if kind == "tool_use":
+            self.open_calls[str(block.get("id"))] = row, block
+            if self._level == "basic":
+                self._shrink_input(row, block)
+        elif kind == "tool_result":
+            self._edit_result(row, block, round)
+        elif kind in THINKING:
+            if self.thinking_is_void:
+                row.remove(block)
+        elif kind != "text" and self._redact(row, block):
+            row.edited = True
 
     def _shrink_input(self, row: Row, call: Json) -> None:
         tool, input = str(call.get("name")), part(call, "input")
@@ -72,18 +73,18 @@ class Editor:
         call_id = str(result.get("tool_use_id"))
         call_row, call = self.open_calls.pop(call_id, (row, {}))
         tool, input = str(call.get("name", "")), part(call, "input")
-        blocks, failed = blocks_of(result), bool(result.get("is_error"))
-        texts = [block for block in blocks if is_text(block) and not rules.is_media_stub(block["text"])]
-        text, keep = text_of(texts), self._keeper(row, tool, input)
-        if self._redact(row, blocks, tool, input):
+        text, others = _split(result.get("content"))
+        keep, failed = self._keeper(row, tool, input), bool(result.get("is_error"))
+        if others and self._redact(row, others, tool, input):
             row.edited = True
-        others = [block for block in blocks if not any(block is own for own in texts)]
         if self._level == "deep" and not rules.steers(tool, input, text):
             # Any other block, such as the one that loads a tool, works only inside a result.
             if call and round and call_id in round.call_ids and rules.folds(tool, input) and all(map(is_text, others)):
                 line = rules.fold_line(tool, input, text, keep, failed)
-                round.note = round.note or make_row(note_record(row.record, self._session_id, str(uuid4())))
-                self.notes.setdefault(round.note, []).append(" ".join([line, *(stub["text"] for stub in others)]))
+                if not round.note:
+                    uuid = f"{self._session_id[:-12]}{row.offset:012x}"
+                    round.note = note_row(row, self._session_id, uuid)
+                self.notes.setdefault(round.note, []).append(f"{line} {text_of(others, ' ')}" if others else line)
                 call_row.remove(call)
                 row.remove(result)
                 return
@@ -102,9 +103,8 @@ class Editor:
             line = rules.fold_line("Attached", input, content["text"], self._keeper(row, "Attached", input))
         else:
             return
-        note = make_row(note_record(row.record, self._session_id, row.uuid))
-        row.kind, row.record, row.content, row.edited = note.kind, note.record, note.content, True
-        self.notes[row] = [line]
+        row.become(note_row(row, self._session_id, row.uuid))
+        self.notes[row], row.edited = [line], True
 
     def _redact(self, row: Row, value: object, tool: str = "", input: Json | None = None) -> bool:
         def stub(kind: str, data: str, media_type: str) -> str | None:
@@ -123,3 +123,11 @@ class Editor:
         if removal not in (removals := self.removals.setdefault(row, [])):
             removals.append(removal)
         return entry_id
+
+
+def _split(content: object) -> tuple[str, list[Any]]:
+    """A result's own text, and its other blocks."""
+    if not isinstance(content, list):
+        return content if isinstance(content, str) else "", []
+    texts = [block for block in content if is_text(block) and not rules.is_media_stub(block["text"])]
+    return text_of(texts), [block for block in content if block not in texts]

@@ -12,10 +12,10 @@ from ctxtoll.core.tokens import document_tokens, image_tokens, text_tokens, thin
 from ctxtoll.distill import rules
 from ctxtoll.distill.report import Payoff, Share
 from ctxtoll.sources.chain import BOUNDARY
-from ctxtoll.sources.content import THINKING, blocks_of, is_text, media_of, sent_with
+from ctxtoll.sources.content import THINKING, is_text, media_of, sent_with
 from ctxtoll.sources.records import SYNTHETIC_MODEL, Usage
 from ctxtoll.sources.requests import counts_of, parse_time_ms
-from ctxtoll.sources.rows import Json, Row, part
+from ctxtoll.sources.rows import Json, Row
 
 TALK, THOUGHT, IMAGES, NOTES, REMINDERS = "conversation", "thinking", "images", "folded calls", "reminders"
 METADATA, FLOOR = "metadata", "system prompt and tools"
@@ -29,7 +29,6 @@ Tokens = dict[str, float]
 
 class Request(Struct, gc=False):
     context_tokens: int
-    at_ms: int
     cache_seconds: int
 
 
@@ -50,6 +49,8 @@ class Meter:
         self._bytes: tuple[dict[str, int], dict[str, int]] = defaultdict(int), defaultdict(int)
         self._requests: dict[Row, Request] = {}
         self._opening_tokens = 0.0
+        self._last_usage: object = {}
+        self._last_asked: object = None
 
     def before(self, row: Row) -> None:
         if row.kind == "assistant" and not row.aside:
@@ -74,8 +75,7 @@ class Meter:
         context = estimate = total = 0.0
         for row in live:
             # A row kept across a compaction has the usage of the larger context before it.
-            request = self._requests.get(row)
-            if request and row.offset >= compacted_at and request.context_tokens != context:
+            if (request := self._requests.get(row)) and row.offset >= compacted_at:
                 context, estimate = request.context_tokens, total
             total += sum(self._tokens[0].get(row, {}).values())
         if not estimate:
@@ -99,9 +99,9 @@ class Meter:
 
     def payoff(self, before: int, after: int, floor: float, prices: PriceTable, now_ms: int) -> Payoff:
         """The copy keeps the floor in the cache, and has all of its messages written again."""
-        requests = list(self._requests.values())
+        requests = self._requests.values()
         cache_seconds = next((request.cache_seconds for request in reversed(requests) if request.cache_seconds), 300)
-        warm = bool(requests) and now_ms - requests[-1].at_ms < cache_seconds * 1000
+        warm = now_ms - parse_time_ms(str(self._last_asked)) < cache_seconds * 1000
         price = prices.find(self.model)
 
         def costs(context: float, cached: float) -> tuple[float, float]:
@@ -117,57 +117,56 @@ class Meter:
         return Payoff(self.model, warm, next_before, next_after, later_before, later_after, turns)
 
     def _note_request(self, row: Row) -> None:
-        if (model := row.message.get("model")) == SYNTHETIC_MODEL:
-            return
-        self.model = str(model or self.model)
+        message = row.message
+        if (usage := message.get("usage")) == self._last_usage or (model := message.get("model")) == SYNTHETIC_MODEL:
+            return  # Each line of a response repeats its usage.
+        self.model, self._last_usage = str(model or self.model), usage
         try:
-            _, write, write_1h, _, _, context = counts_of(
-                msgspec.convert(row.message.get("usage"), Usage, strict=False)
-            )
+            _, write, write_1h, _, _, context = counts_of(msgspec.convert(usage, Usage, strict=False))
         except (msgspec.ValidationError, UnicodeError):
             return
         if context:
-            at_ms = parse_time_ms(str(row.record.get("timestamp")))
-            self._requests[row] = Request(context, at_ms, 3600 if write_1h else 300 if write else 0)
+            self._requests[row] = Request(context, 3600 if write_1h else 300 if write else 0)
+            self._last_asked = row.record.get("timestamp")
 
     def _add(self, side: int, row: Row, size: int) -> None:
         """A line's bytes go to the kind of content that fills most of it."""
         tokens: Tokens = {}
+        for block in row.content:
+            self._count_block(tokens, block)
         if row.kind.startswith("attachment/"):
             kind = TALK if row.kind == "attachment/queued_command" else REMINDERS
             self._count(tokens, "file reads" if row.kind.endswith(("/file", "_file")) else kind, sent_with(row))
-        for block in row.content:
-            self._count_block(tokens, block)
         if tokens:
             self._tokens[side][row] = tokens
-            self._bytes[side][max(tokens, key=tokens.__getitem__)] += size
+            self._bytes[side][max(tokens, key=tokens.__getitem__) if len(tokens) > 1 else next(iter(tokens))] += size
 
     def _count_block(self, tokens: Tokens, block: Any) -> None:
         kind = block.get("type") if isinstance(block, dict) else None
-        if is_text(block):
-            self._count(tokens, NOTES if block["text"].startswith(rules.NOTE_HEADING) else TALK, block["text"])
+        if kind == "tool_use":
+            tool_kind = self._tool_kinds[str(block.get("id"))] = rules.kind_of(str(block.get("name")))
+            self._count(tokens, tool_kind, block.get("input"), _CALL_TOKENS)
+        elif kind == "tool_result":
+            tool_kind = self._tool_kinds.get(str(block.get("tool_use_id"))) or rules.kind_of("")
+            self._count(tokens, tool_kind, block.get("content"), _RESULT_TOKENS)
         elif kind in THINKING:
             signature = str(block.get("signature") or block.get("data") or "")
             size = thinking_tokens(len(str(block.get("thinking", ""))), len(signature), self.model)
             tokens[THOUGHT] = tokens.get(THOUGHT, 0) + size
-        elif kind == "tool_use":
-            tool_kind = self._tool_kinds[str(block.get("id"))] = rules.kind_of(str(block.get("name")))
-            self._count(tokens, tool_kind, part(block, "input"), _CALL_TOKENS)
-        elif kind == "tool_result":
-            tool_kind = self._tool_kinds.get(str(block.get("tool_use_id")), rules.kind_of(""))
-            self._count(tokens, tool_kind, blocks_of(block), _RESULT_TOKENS)
+        elif is_text(block):
+            self._count(tokens, NOTES if block["text"].startswith(rules.NOTE_HEADING) else TALK, block["text"])
         else:
             self._count(tokens, rules.kind_of(""), block)
 
     def _count(self, tokens: Tokens, kind: str, value: Any, framing: float = 0) -> None:
-        chars, pending = 0, [value]
+        chars, pending = (len(value), []) if type(value) is str else (0, [value])
         while pending:
             value = pending.pop()
             if type(value) is str:
                 chars += len(value)
             elif type(value) is list:
                 pending += value
-            elif type(value) is dict and not self._count_media(tokens, value):
+            elif type(value) is dict and not ("type" in value and self._count_media(tokens, value)):
                 pending += value.values()
         if chars or framing:
             tokens[kind] = tokens.get(kind, 0) + text_tokens(chars, self.model) + framing

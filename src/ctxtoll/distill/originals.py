@@ -15,7 +15,7 @@ from ctxtoll.core.errors import CtxtollError
 from ctxtoll.core.units import printable
 from ctxtoll.distill.report import Index
 from ctxtoll.files.atomic import AtomicFile, write_atomically
-from ctxtoll.files.paths import home
+from ctxtoll.files.paths import home, own_path
 from ctxtoll.files.state import read_object
 from ctxtoll.files.zstd import zstd
 from ctxtoll.sources.rows import encode
@@ -35,10 +35,10 @@ def backup_ids() -> list[str]:
 
 
 @contextmanager
-def backing_up(path: str) -> Iterator[Callable[[memoryview], None]]:
+def backing_up(session_id: str) -> Iterator[Callable[[memoryview], None]]:
     """Gives a function to feed bytes to. Another core compresses them while the caller works on them."""
     compressor = zstd.ZstdCompressor(options=_OPTIONS)
-    with AtomicFile(path) as file, ThreadPoolExecutor(1) as worker:
+    with AtomicFile(own_path("originals", session_id, TRANSCRIPT)) as file, ThreadPoolExecutor(1) as worker:
         job = worker.submit(int)
 
         def feed(piece: memoryview) -> None:
@@ -51,8 +51,8 @@ def backing_up(path: str) -> Iterator[Callable[[memoryview], None]]:
         file.write(compressor.flush())
 
 
-def back_up_folder(folder: str, path: str) -> None:
-    with AtomicFile(path) as file, zstd.ZstdFile(file, "w", options=_OPTIONS) as packed:
+def back_up_folder(folder: str, session_id: str) -> None:
+    with AtomicFile(backup_path(session_id, FOLDER)) as file, zstd.ZstdFile(file, "w", options=_OPTIONS) as packed:
         import tarfile
 
         with tarfile.open(fileobj=packed, mode="w|") as archive:

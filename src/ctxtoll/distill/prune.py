@@ -76,19 +76,17 @@ def prune(backup_days: int | None = None, dry_run: bool = False) -> Pruned:
     paths.update(path for index in indexes for path in (index.path, index.source_path))
     named = {entry_id for path in paths for entry_id in _named_in(_read(path))}
     named.update(entry_id for index in kept for entry_id in _named_in(originals.read_original(index.session_id)))
-    tables = {path: stash.read_table(path) for path in stash.pack_paths()}
-    named = _with_those_they_name(named, tables)
+    packs = {path: set(stash.ids_in(path)) for path in stash.pack_paths()}
+    named = _with_those_they_name(named, packs)
 
-    for path, table in tables.items():
-        unnamed = table.keys() - named
-        outcome.kept_entries += len(table) - len(unnamed)
+    for path, ids in packs.items():
+        unnamed = len(ids - named)
+        outcome.kept_entries += len(ids) - unnamed
         if unnamed and _is_recent(path):
-            outcome.recent_entries += len(unnamed)
+            outcome.recent_entries += unnamed
         elif unnamed:
-            outcome.removed_entries += len(unnamed)
-            outcome.freed_bytes += sum(table[entry_id][1] for entry_id in unnamed)
-            if not dry_run:
-                _keep_only(path, {entry_id: place for entry_id, place in table.items() if entry_id in named})
+            outcome.removed_entries += unnamed
+            outcome.freed_bytes += _prune_pack(path, named, dry_run)
     expired = [originals.backup_path(index.session_id) for index in indexes if index not in kept]
     outcome.removed_backups = len(expired)
     for path in expired + [path for path in _leftovers() if not _is_recent(path)]:
@@ -98,23 +96,26 @@ def prune(backup_days: int | None = None, dry_run: bool = False) -> Pruned:
     return outcome
 
 
-def _keep_only(path: str, places: dict[str, tuple[int, int]]) -> None:
-    """Under a new name, so that a writer who still counts on the old pack fails instead of naming a lost entry."""
-    if places:
-        frames = ((entry_id, stash.read_frame(path, place)) for entry_id, place in places.items())
-        stash.write_pack(stash.new_pack_path(), frames)
-    os.unlink(path)
+def _prune_pack(path: str, named: set[str], dry_run: bool) -> int:
+    """Returns about how many bytes that frees."""
+    entries = stash.read_pack(path)
+    kept = {entry_id: entry for entry_id, entry in entries.items() if entry_id in named}
+    freed = _size(path) * (1 - sum(map(len, kept.values())) / (sum(map(len, entries.values())) or 1))
+    if not dry_run:
+        # What stays gets a new name, so that a writer who counts on the old pack fails instead of naming a lost entry.
+        stash.write_pack(kept)
+        os.unlink(path)
+    return round(freed)
 
 
-def _with_those_they_name(named: set[str], tables: dict[str, dict[str, tuple[int, int]]]) -> set[str]:
+def _with_those_they_name(named: set[str], packs: dict[str, set[str]]) -> set[str]:
     """Output that the filter shortened and a distillation then removed is a stub within an entry."""
-    places = {entry_id: (path, place) for path, table in tables.items() for entry_id, place in table.items()}
-    pending = list(named)
-    while pending:
-        if (entry_id := pending.pop()) in places:
-            inner = _named_in([stash.unpack(stash.read_frame(*places[entry_id]))]) - named
-            named |= inner
-            pending += inner
+    fresh = named
+    while fresh:
+        wanted = (path for path, ids in packs.items() if not ids.isdisjoint(fresh))
+        entries = (entry for path in wanted for entry_id, entry in stash.read_pack(path).items() if entry_id in fresh)
+        fresh = _named_in(entries) - named
+        named = named | fresh
     return named
 
 

@@ -76,7 +76,8 @@ class Rewrite:
             self._editor.edit(row, round)
             if self._move_outputs(row):
                 row.edited = self._editor.thinking_is_void = True
-            seal(row)
+            if not (row.calls and self._level == "deep"):  # Most of those are about to be folded.
+                seal(row)
 
     def _tidy(self, row: Row) -> None:
         adopt(row, self._session_id)
@@ -112,7 +113,7 @@ class Rewrite:
             elif row.edited or row.kind == "assistant":
                 self._reader.read_again(row)
                 self._tidy(row)
-                for block in row.blocks(*THINKING) if thinking_is_void else ():
+                for block in row.blocks(THINKING) if thinking_is_void else ():
                     row.remove(block)
                 thinking_is_void |= self._move_outputs(row)
 
@@ -150,6 +151,6 @@ class Rewrite:
 def _is_prompt(row: Row) -> bool:
     return (
         row.kind == "user"
-        and not (row.record.get("isMeta") or row.blocks("tool_result"))
+        and not (row.results or row.record.get("isMeta"))
         and not text_of(row.content).startswith(rules.NOTE_HEADING)
     )

@@ -119,7 +119,7 @@ def media_stub(kind: str, entry_id: str) -> str:
 
 
 def is_media_stub(text: str) -> bool:
-    return text in (media_stub(kind, text[-ID_CHARS - 1 : -1]) for kind in ("image", "document"))
+    return text.startswith(("[image redacted] (", "[document redacted] (")) and len(text) < _LINE_CHARS
 
 
 def kind_of(tool: str) -> str:
@@ -133,14 +133,14 @@ def kind_of(tool: str) -> str:
 
 def subject_of(input: "Input") -> str:
     """A call's command, file or query, on one line."""
-    return _one_line(next((str(input[name]) for name in _SUBJECT_FIELDS if name in input), ""), _LINE_CHARS)
+    return _one_line(str(input.get(_subject_field(input), "")), _LINE_CHARS)
 
 
 def fold_line(tool: str, input: "Input", result: str, keep: "Keep", failed: bool = False) -> str:
     """One call and its result, as a line of a note."""
-    fields = {name: value for name, value in input.items() if name != "description" or tool not in _SHELL_TOOLS}
-    subject = next((str(fields.pop(name)) for name in _SUBJECT_FIELDS if name in fields), "")
-    shown = " ".join([subject, *(f"{name}={value}" for name, value in fields.items())]).strip()
+    main = _subject_field(input)
+    subject, unshown = str(input.get(main, "")), (main, "description" if tool in _SHELL_TOOLS else "")
+    shown = " ".join([subject, *[f"{name}={value}" for name, value in input.items() if name not in unshown]]).strip()
     outcome = result.strip()
     if len(shown) > _LINE_CHARS or "\n" in shown:
         # A short result shares the input's entry, which saves the line a second id.
@@ -182,6 +182,13 @@ def _stub(text: str, kept: str, keep: "Keep") -> str:
     opening = f"{kept}\n[Part of {_size(text)}" if kept else f"[{_size(text)}"
     opening += " removed. All of it: "
     return f"{opening}{hint(keep(text))}]" if len(opening) + len(RECALL) + ID_CHARS + 1 < len(text) else text
+
+
+def _subject_field(input: "Input") -> str:
+    for name in _SUBJECT_FIELDS:
+        if name in input:
+            return name
+    return ""
 
 
 def _size(text: str) -> str:

@@ -3,7 +3,8 @@
 import os
 import re
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from itertools import chain
 from uuid import uuid4
 
 from ctxtoll.core.errors import CtxtollError
@@ -15,7 +16,6 @@ from ctxtoll.distill.rewrite import Rewrite
 from ctxtoll.files import journal
 from ctxtoll.files.atomic import AtomicFile
 from ctxtoll.files.config import load_config
-from ctxtoll.files.paths import own_path
 from ctxtoll.sources.rows import RowReader, title_line
 from ctxtoll.sources.side_files import copy_side_files
 from ctxtoll.store.stash import Batch
@@ -26,8 +26,8 @@ _TITLE_SUFFIX = re.compile(r" \((distilled|trimmed) [0-9a-f]{8}\)$")
 def distill(path: str, level: Rules = "deep", dry_run: bool = False) -> Distillation:
     """Write the smaller copy beside the transcript at `path`, or with `dry_run` only measure it.
 
-    The copy appears last and at once. Any failure before that takes the backup and the copied folder away again;
-    a kill leaves them unused, for pruning.
+    The copy appears at once, after the stash and the backup are on disk. A failure before that takes the backup and
+    the copied folder away again, and a kill leaves them unused.
     """
     path, session_id = os.path.abspath(path), str(uuid4())
     try:
@@ -48,7 +48,8 @@ def distill(path: str, level: Rules = "deep", dry_run: bool = False) -> Distilla
     if not dry_run:
         entries = list(dict.fromkeys(removal.id for removal in removed))
         before, after = report.tokens_before, report.tokens_after
-        journal.record("distill", session_id, "", before, after, entries, source_id=report.source_id)
+        with suppress(OSError):  # The copy is there, and the user must hear of it.
+            journal.record("distill", session_id, "", before, after, entries, source_id=report.source_id)
     return report
 
 
@@ -59,40 +60,36 @@ def _distill(path: str, session_id: str, level: Rules, dry_run: bool) -> tuple[D
     new_folder = os.path.join(os.path.dirname(path), session_id)
     new_path = f"{new_folder}.jsonl"
     has_folder = os.path.isdir(source_folder)
-    with ExitStack() as writing:
-        # Entered first so that it is committed last: nothing is removed before its entry and the backup are on disk.
-        copy = None if dry_run else writing.enter_context(AtomicFile(new_path))
-        file = writing.enter_context(open(path, "rb"))
+    backup = originals.backup_path(session_id, originals.TRANSCRIPT)
+    with open(path, "rb") as file, ExitStack() as saving:
         if dry_run:
             reader, put = RowReader(file), rules.unstored
         else:
-            backup = own_path("originals", session_id, originals.TRANSCRIPT)
-            reader = RowReader(file, writing.enter_context(originals.backing_up(backup)))
-            put = writing.enter_context(Batch()).put
+            reader = RowReader(file, saving.enter_context(originals.backing_up(session_id)))
+            put = saving.enter_context(Batch()).put
         rewrite = Rewrite(reader, level, session_id, put, source_id if has_folder else "")
         if not rewrite.has_conversation():
             raise CtxtollError(
                 f"{path} is not a Claude Code session: it holds no conversation of its own.",
                 "Name a session's .jsonl file, its id or its title. A subagent goes with its session.",
             )
-        source_title = rewrite.title or source_id[:8]
-        label = "trimmed" if level == "images" else "distilled"
-        title = f"{_TITLE_SUFFIX.sub('', source_title)} ({label} {session_id[:8]})"
-        size = 0
-        for lines in rewrite.lines(), [title_line(session_id, title)]:
-            size += sum(map(copy.write if copy else len, lines))
-        measured = rewrite.meter.fit(rewrite.live)
-        earlier = None if measured else originals.read_index(source_id)
-        fit = measured or (Fit(earlier.floor_tokens, earlier.scale) if earlier else Fit(USUAL_FLOOR_TOKENS, 1))
-        removed = rewrite.removals()
-        if not dry_run:
-            if has_folder:
-                originals.back_up_folder(source_folder, originals.backup_path(session_id, originals.FOLDER))
-                copy_side_files(source_folder, new_folder, session_id)
-            names = source_id, path, source_title, session_id, new_path, title
-            originals.write_index(
-                Index(originals.FORMAT, now_ms(), level, *names, fit.floor_tokens, fit.scale, removed)
-            )
+    source_title = rewrite.title or source_id[:8]
+    label = "trimmed" if level == "images" else "distilled"
+    title = f"{_TITLE_SUFFIX.sub('', source_title)} ({label} {session_id[:8]})"
+    measured = rewrite.meter.fit(rewrite.live)
+    earlier = None if measured else originals.read_index(source_id)
+    fit = measured or (Fit(earlier.floor_tokens, earlier.scale) if earlier else Fit(USUAL_FLOOR_TOKENS, 1))
+    removed, lines = rewrite.removals(), chain(rewrite.lines(), [title_line(session_id, title)])
+    if dry_run:
+        size = sum(map(len, lines))
+    else:
+        if has_folder:
+            originals.back_up_folder(source_folder, session_id)
+            copy_side_files(source_folder, new_folder, session_id)
+        names = source_id, path, source_title, session_id, new_path, title
+        originals.write_index(Index(originals.FORMAT, now_ms(), level, *names, fit.floor_tokens, fit.scale, removed))
+        with AtomicFile(new_path) as copy:
+            size = sum(map(copy.write, lines))
     kinds = rewrite.meter.shares(rewrite.live, fit, reader.size, size)
     before, after = sum(kind.tokens_before for kind in kinds), sum(kind.tokens_after for kind in kinds)
     report = Distillation(

@@ -17,7 +17,7 @@ BOUNDARY = "system/compact_boundary"
 _LOOK_AHEAD_ROWS = 100
 
 
-class Round(Struct, eq=False):
+class Round(Struct, eq=False, gc=False):
     """One response with its results. A `note` stands after them."""
 
     message_id: object
@@ -32,6 +32,10 @@ def parents_first(rows: Iterable[Row]) -> Iterator[Row]:
     rows, seen = iter(rows), {""}
     ahead: deque[Row] = deque()
     while row := (ahead.popleft() if ahead else next(rows, None)):
+        if row.parent in seen:
+            seen.add(row.uuid)
+            yield row
+            continue
         line = [row]
         while line[-1].parent not in seen:
             parent = next((other for other in ahead if other.uuid == line[-1].parent), None)
@@ -79,10 +83,9 @@ class Chain:
             if not current or current.message_id != message_id:
                 current = self._round = Round(message_id, self._prompted)
                 self._between, self._prompted = [], False
-            current.call_ids.update([str(call.get("id")) for call in row.blocks("tool_use")])
-        elif not current or not any(
-            str(got.get("tool_use_id")) in current.call_ids for got in row.blocks("tool_result")
-        ):
+            for call in row.calls:
+                current.call_ids.add(str(call.get("id")))
+        elif not (current and row.results and str(row.results[0].get("tool_use_id")) in current.call_ids):
             self._between.append(row)
             return None
         for member in (*self._between, row):

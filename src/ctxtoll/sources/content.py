@@ -6,25 +6,18 @@ from typing import Any
 from ctxtoll.sources.rows import Json, Row, part
 
 THINKING = ("thinking", "redacted_thinking")
-MEDIA = ("image", "document")
 
 
 def text_block(text: str) -> Json:
     return {"type": "text", "text": text}
 
 
-def blocks_of(result: Json) -> list[Any]:
-    """A tool result's content as a list."""
-    content = result.get("content")
-    return content if isinstance(content, list) else [text_block(content)] if isinstance(content, str) else []
-
-
 def is_text(block: Any) -> bool:
     return isinstance(block, dict) and block.get("type") == "text" and isinstance(block.get("text"), str)
 
 
-def text_of(blocks: list[Any]) -> str:
-    return "\n".join([block["text"] for block in blocks if is_text(block)])
+def text_of(blocks: list[Any], separator: str = "\n") -> str:
+    return separator.join([block["text"] for block in blocks if is_text(block)])
 
 
 def media_of(block: Json) -> tuple[str, str, str] | None:
@@ -33,7 +26,7 @@ def media_of(block: Json) -> tuple[str, str, str] | None:
     A linked image gives its address and no media type.
     """
     kind = block.get("type")
-    if kind not in (*MEDIA, "pdf"):
+    if kind not in ("image", "document", "pdf"):
         return None
     source, file = part(block, "source"), part(block, "file")
     if kind == "image" and isinstance(link := source.get("url") or source.get("file_id"), str):

@@ -23,20 +23,18 @@ _UNSENT = frozenset(
         *("system/turn_duration", "system/stop_hook_summary", "system/api_error", "system/bridge_status"),
     ]
 )
-_UNSENT_FIELDS = (
-    *("toolUseResult", "toolResultParts", "sourceToolAssistantUUID"),
-    *("requestRef", "toolInputStreamMs", "thinkingDurationMs"),
-)
+_UNSENT_FIELDS = ("toolUseResult", "toolResultParts", "sourceToolAssistantUUID", "requestRef")
 _PLACE_FIELDS = ("isSidechain", "agentId", "timestamp", "userType", "entrypoint", "cwd", "version", "gitBranch")
 # A stale size near the limit would compact the copy at its first prompt, and counters would count it again.
 _NO_USAGE = {"input_tokens": 0, "cache_creation_input_tokens": 0, "cache_read_input_tokens": 0, "output_tokens": 0}
 _HOPELESS_LINES = 1000
 
 
-class Row(Struct, eq=False):
+class Row(Struct, eq=False, gc=False):
     """One record. `kind` is its type, and for a system record or an attachment `type/subtype`.
 
-    `uuid` is empty outside the chain. `content` is its message's content as a list, to be edited in place.
+    `uuid` is empty outside the chain. `content` is its message's content as a list, to be edited in place, and
+    `calls` and `results` are the blocks of those types that it came with.
     """
 
     offset: int
@@ -46,30 +44,35 @@ class Row(Struct, eq=False):
     parent: str
     aside: bool
     record: Json
+    message: Json
     content: list[Any]
+    calls: tuple[Json, ...] = ()
+    results: tuple[Json, ...] = ()
     dropped: bool = False
     edited: bool = False
     sealed: bytes = b""
 
     @property
-    def message(self) -> Json:
-        return part(self.record, "message")
-
-    @property
     def attachment(self) -> Json:
         return part(self.record, "attachment")
 
-    def blocks(self, *types: str) -> list[Json]:
+    def blocks(self, types: tuple[str, ...]) -> list[Json]:
         return [block for block in self.content if isinstance(block, dict) and block.get("type") in types]
 
     def remove(self, block: Json) -> None:
-        self.content[:] = [other for other in self.content if other is not block]
+        self.content.remove(block)
         self.edited = True
         if not self.content:
             self.drop()
 
     def drop(self) -> None:
-        self.dropped, self.record, self.content, self.sealed = True, {}, [], b""
+        self.dropped, self.record, self.message, self.content = True, {}, {}, []
+        self.calls = self.results = ()
+
+    def become(self, other: "Row") -> None:
+        """Take the other's record and keep this one's place in the chain."""
+        self.kind, self.record, self.message, self.content = other.kind, other.record, other.message, other.content
+        self.calls, self.results, self.dropped, self.edited, self.sealed = other.calls, other.results, False, False, b""
 
 
 def part(value: Json, name: str) -> Json:
@@ -93,16 +96,25 @@ def encode(value: object) -> bytes:
 
 def make_row(record: Json, offset: int = 0, size: int = 0) -> Row:
     kind = str(record.get("type"))
-    if kind == "system":
+    message: Json = {}
+    if kind in ("user", "assistant"):
+        message = part(record, "message")
+    elif kind == "system":
         kind = f"system/{record.get('subtype')}"
     elif kind == "attachment":
         kind = f"attachment/{part(record, 'attachment').get('type')}"
-    content = part(record, "message").get("content") if kind in ("user", "assistant") else None
-    if not isinstance(content, list):
+    if not isinstance(content := message.get("content"), list):
         content = [{"type": "text", "text": content}] if isinstance(content, str) else []
-    uuid = str(record.get("uuid") or "") if "parentUuid" in record or content else ""
+    uuid = str(record.get("uuid") or "") if content or "parentUuid" in record else ""
     parent, aside = str(record.get("parentUuid") or ""), bool(record.get("isSidechain"))
-    return Row(offset, size, kind, uuid, parent, aside, record, content)
+    row = Row(offset, size, kind, uuid, parent, aside, record, message, content)
+    for block in content:
+        if type(block) is dict:
+            if (block_type := block.get("type")) == "tool_use":
+                row.calls += (block,)
+            elif block_type == "tool_result":
+                row.results += (block,)
+    return row
 
 
 class RowReader:
@@ -138,8 +150,7 @@ class RowReader:
         fresh = self._parse(self._file.read(row.size), row.offset)
         if fresh is None or fresh.uuid != row.uuid:
             raise self._changed()
-        row.kind, row.record, row.content = fresh.kind, fresh.record, fresh.content
-        row.dropped, row.edited, row.sealed = False, False, b""
+        row.become(fresh)
 
     def _parse(self, line: bytes | memoryview, offset: int) -> Row | None:
         try:
@@ -161,10 +172,9 @@ def adopt(row: Row, session_id: str) -> None:
     for name in "sessionId", "session_id":
         if name in row.record:
             row.record[name] = session_id
-    echo = part(part(row.record, "data"), "message")
-    for record in row.record, echo:
-        if record.get("type") == "assistant" and "usage" in (message := part(record, "message")):
-            message["usage"] = _NO_USAGE
+    message = part(part(part(row.record, "data"), "message"), "message") if row.kind == "progress" else row.message
+    if "usage" in message:
+        message["usage"] = _NO_USAGE
 
 
 def strip_unsent(row: Row) -> None:
@@ -184,12 +194,12 @@ def strip_copies(row: Row) -> None:
         row.record.pop(name, None)
 
 
-def note_record(beside: Json, session_id: str, uuid: str) -> Json:
+def note_row(beside: Row, session_id: str, uuid: str) -> Row:
     """An empty user message that the model is sent, but that is neither shown nor taken for a prompt."""
-    place = {name: beside[name] for name in _PLACE_FIELDS if name in beside}
+    place = {name: beside.record[name] for name in _PLACE_FIELDS if name in beside.record}
     message = {"role": "user", "content": []}
     own = {"parentUuid": None, "type": "user", "message": message, "isMeta": True, "uuid": uuid}
-    return own | place | {"sessionId": session_id}
+    return make_row({**own, **place, "sessionId": session_id})
 
 
 def title_of(row: Row) -> tuple[int, str]:
@@ -206,14 +216,14 @@ def title_line(session_id: str, title: str) -> bytes:
 
 def seal(row: Row) -> None:
     """Encode all of a message but its link and content, which takes a fraction of the memory."""
-    if row.uuid and row.message and not row.sealed:
-        message = row.record.pop("message")
+    if row.uuid and row.message:
+        del row.record["message"]
         row.record.pop("parentUuid", None)
-        row.sealed, row.record = encode(row.record), {"message": message}
+        row.sealed, row.record = encode(row.record), {}
 
 
 def line_of(row: Row) -> bytes:
     parent = row.parent or None
     if row.sealed:
-        return b"%b,%b\n" % (encode({"parentUuid": parent, **row.record})[:-1], row.sealed[1:])
+        return b"%b,%b\n" % (encode({"parentUuid": parent, "message": row.message})[:-1], row.sealed[1:])
     return encode(row.record | {"parentUuid": parent} if "parentUuid" in row.record else row.record) + b"\n"

@@ -31,7 +31,7 @@ def copy_side_files(source: str, target: str, session_id: str) -> None:
 def move_output_paths(row: Row, source_id: str, session_id: str) -> bool:
     """Point results at the copied output files, which outlast the original's. Says whether any named one."""
     moved = False
-    for result in row.blocks("tool_result"):
+    for result in row.results:
         content = result.get("content")
         holders = [(block, "text") for block in content if is_text(block)] if isinstance(content, list) else []
         for holder, name in [(result, "content")] if isinstance(content, str) else holders:

@@ -1,8 +1,8 @@
 """Whatever ctxtoll removed from a context, kept under a hash of its content. Light enough for hooks to import.
 
-Entries lie in packs, because a session has thousands and syncing a file for each would take seconds. A pack is
-one zstd frame per entry, then a table of ids and frame lengths, then the number of entries and the format's mark.
-A pack of one entry is named by its id. An entry is a media type (empty for text), a zero byte, and the content.
+Entries lie in packs, because a session has thousands and syncing a file for each would take seconds. A pack is its
+format's mark, a line of `ID:LENGTH` pairs, and the entries as one zstd frame. A pack of one is named by its id.
+An entry is a media type (empty for text), a zero byte, and the content.
 """
 
 import os
@@ -13,15 +13,13 @@ from ctxtoll.files.paths import own_path
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from concurrent.futures import Future
     from typing import BinaryIO
-
-    from ctxtoll.files.zstd import zstd
 
 ID_CHARS = 16
 RECALL = "ctxtoll recall "
-_MARK = b"ctxtoll-stash-1\n"
-_ROW_BYTES = ID_CHARS + 8
+_MARK = b"ctxtoll stash 1\n"
+_PACK_BYTES = 4 << 20  # Recalling an entry unpacks its whole pack.
 
 
 def hint(entry_id: str) -> str:
@@ -41,54 +39,52 @@ def id_of(content: str, media_type: str = "") -> str:
 def put(content: str, media_type: str = "") -> str:
     """Store one entry and return its id. It is on disk when this returns; otherwise OSError is raised."""
     entry = _encode(content, media_type)
-    entry_id = _identify(entry)
-    compressor = _compressor()
-    write_pack(own_path("stash", f"{entry_id}.pack"), [(entry_id, compressor.compress(entry, compressor.FLUSH_FRAME))])
+    write_pack({(entry_id := _identify(entry)): entry})
     return entry_id
 
 
 class Batch:
-    """Stores many entries with one sync: `with Batch() as batch: batch.put(...)`.
+    """Stores many entries, and skips those that the stash has: `with Batch() as batch: batch.put(...)`.
 
     They are on disk once the block has ended without an error, and no stub may be handed on before that.
     """
 
     def __init__(self) -> None:
         self.ids: dict[str, None] = {}
-        self._lengths: dict[str, int] = {}
-        self._file: BinaryIO | None = None
+        self._waiting: dict[str, bytes] = {}
+        self._waiting_bytes = 0
+        self._writing: Future[None] | None = None
 
     def __enter__(self) -> "Batch":
         self._stored = {entry_id: path for path in pack_paths() for entry_id in ids_in(path)}
-        self._shared_packs: set[str] = set()
-        self._draft = AtomicFile(new_pack_path())
-        self._compressor = _compressor()
         return self
 
     def put(self, content: str, media_type: str = "") -> str:
         entry = _encode(content, media_type)
-        entry_id = _identify(entry)
-        if path := self._stored.get(entry_id):
-            if path not in self._shared_packs:
-                os.utime(path)  # Pruning spares recent packs, so it cannot take the entry before a stub names it.
-                self._shared_packs.add(path)
-        elif entry_id not in self.ids:
-            self._file = self._file or self._draft.__enter__()
-            frame = self._compressor.compress(entry, self._compressor.FLUSH_FRAME)
-            self._lengths[entry_id] = self._file.write(frame)
+        if (entry_id := _identify(entry)) in self.ids:
+            return entry_id
         self.ids[entry_id] = None
+        if path := self._stored.get(entry_id):
+            os.utime(path)  # Pruning spares recent packs, so it cannot take the entry before a stub names it.
+            return entry_id
+        self._waiting[entry_id] = entry
+        self._waiting_bytes += len(entry)
+        if self._waiting_bytes > _PACK_BYTES:
+            from concurrent.futures import ThreadPoolExecutor
+
+            self._wait()
+            self._writing = ThreadPoolExecutor(1).submit(write_pack, self._waiting)
+            self._waiting, self._waiting_bytes = {}, 0
         return entry_id
 
     def __exit__(self, failure: object, *_: object) -> None:
-        if not self._file:
-            return
-        try:
-            self._file.write(_table(self._lengths))
-        except OSError as error:
-            failure = error
-            raise
-        finally:
-            self._draft.__exit__(failure)
+        if failure is None:
+            write_pack(self._waiting)
+        self._wait()
+
+    def _wait(self) -> None:
+        if self._writing:
+            self._writing.result()
 
 
 def get(entry_id: str) -> tuple[str, str]:
@@ -98,26 +94,11 @@ def get(entry_id: str) -> tuple[str, str]:
     problem = f"The stash has no entry {entry_id}."
     for path in sorted(pack_paths(), key=lambda path: entry_id not in path):
         if entry_id in ids_in(path):
-            place = read_table(path).get(entry_id)
-            if place and _identify(entry := unpack(read_frame(path, place))) == entry_id:
+            if _identify(entry := read_pack(path).get(entry_id, b"")) == entry_id:
                 media_type, _, content = entry.decode("utf-8", "surrogatepass").partition("\0")
                 return content, media_type
             problem = f"The stash entry {entry_id} is damaged."
     raise CtxtollError(problem, "Check the id and CTXTOLL_HOME. A distilled session's backup has everything too.")
-
-
-def unpack(frame: bytes) -> bytes:
-    """The entry, or nothing if the frame is damaged."""
-    from ctxtoll.files.zstd import zstd
-
-    try:
-        return zstd.decompress(frame)
-    except zstd.ZstdError:
-        return b""
-
-
-def new_pack_path() -> str:
-    return own_path("stash", f"batch-{os.urandom(8).hex()}.pack")
 
 
 def pack_paths() -> list[str]:
@@ -125,47 +106,42 @@ def pack_paths() -> list[str]:
     return [folder + name for name in os.listdir(folder) if name.endswith(".pack")]
 
 
-def ids_in(path: str) -> "Iterable[str]":
-    name = os.path.basename(path).removesuffix(".pack")
-    return [name] if is_id(name) else read_table(path)
-
-
-def read_table(path: str) -> dict[str, tuple[int, int]]:
-    """The offset and length of each entry's frame. A pack that is gone or cut short has none."""
-    try:
-        with open(path, "rb") as file:
-            end = file.seek(-8 - len(_MARK), os.SEEK_END)
-            rows, mark = int.from_bytes(file.read(8)), file.read()
-            if mark != _MARK and mark[:-2] == _MARK[:-2]:
-                raise CtxtollError(f"{path} was written by a newer ctxtoll.", "Upgrade ctxtoll.")
-            if mark != _MARK or rows * _ROW_BYTES > end:
-                return {}
-            file.seek(end - rows * _ROW_BYTES)
-            table = file.read(rows * _ROW_BYTES)
-    except OSError:
-        return {}
-    places, offset = {}, 0
-    for at in range(0, len(table), _ROW_BYTES):
-        length = int.from_bytes(table[at + ID_CHARS : at + _ROW_BYTES])
-        places[table[at : at + ID_CHARS].decode("latin-1")] = offset, length
-        offset += length
-    return places
-
-
-def read_frame(path: str, place: tuple[int, int]) -> bytes:
+def ids_in(path: str) -> list[str]:
+    if is_id(name := os.path.basename(path).removesuffix(".pack")):
+        return [name]
     with open(path, "rb") as file:
-        file.seek(min(place[0], size := os.path.getsize(path)))
-        return file.read(min(place[1], size))
+        return list(_read_lengths(file))
 
 
-def write_pack(path: str, frames: "Iterable[tuple[str, bytes]]") -> None:
-    with AtomicFile(path) as file:
-        file.write(_table({entry_id: file.write(frame) for entry_id, frame in frames}))
+def read_pack(path: str) -> dict[str, bytes]:
+    """Its entries by id. A damaged pack has none."""
+    from ctxtoll.files.zstd import zstd
+
+    with open(path, "rb") as file:
+        lengths = _read_lengths(file)
+        try:
+            with zstd.ZstdFile(file) as entries:
+                return {entry_id: entries.read(length) for entry_id, length in lengths.items()}
+        except (zstd.ZstdError, EOFError):
+            return {}
 
 
-def _table(lengths: dict[str, int]) -> bytes:
-    rows = [entry_id.encode() + length.to_bytes(8) for entry_id, length in lengths.items()]
-    return b"".join([*rows, len(rows).to_bytes(8), _MARK])
+def write_pack(entries: dict[str, bytes]) -> None:
+    if not entries:
+        return
+    from ctxtoll.files.zstd import zstd
+
+    name = next(iter(entries)) if len(entries) == 1 else f"batch-{os.urandom(8).hex()}"
+    lengths = " ".join([f"{entry_id}:{len(entry)}" for entry_id, entry in entries.items()])
+    with AtomicFile(own_path("stash", f"{name}.pack")) as file:
+        file.writelines([_MARK, f"{lengths}\n".encode(), zstd.compress(b"".join(entries.values()), 1)])
+
+
+def _read_lengths(file: "BinaryIO") -> dict[str, int]:
+    if (mark := file.readline()) != _MARK and mark.startswith(_MARK[:-2]) and mark.endswith(b"\n"):
+        raise CtxtollError(f"{file.name} was written by a newer ctxtoll.", "Upgrade ctxtoll.")
+    pairs = (pair.partition(":") for pair in file.readline().decode("latin-1").split())
+    return {entry_id: int(length[:10]) for entry_id, _, length in pairs if length.isdecimal()}
 
 
 def _encode(content: str, media_type: str) -> bytes:
@@ -176,9 +152,3 @@ def _identify(entry: bytes) -> str:
     from hashlib import sha256
 
     return sha256(entry).hexdigest()[:ID_CHARS]
-
-
-def _compressor() -> "zstd.ZstdCompressor":
-    from ctxtoll.files.zstd import zstd
-
-    return zstd.ZstdCompressor(level=1)
