@@ -2,6 +2,8 @@
 
 from collections import Counter
 from functools import cache
+from itertools import repeat
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -26,6 +28,7 @@ _REMEMBERED_LINES = 150_000
 # Of a huge output the transcript has only the client's preview, which the filter would not shorten.
 _PREVIEW = "<persisted-output>"
 
+_end_of = itemgetter(slice(-QUOTE_CHARS, None))
 _filter_rules = cache(load_rules)
 _decode_input = msgspec.json.Decoder(dict[str, Any]).decode
 
@@ -75,9 +78,7 @@ class Measurer(Tracer):
     def _remember_lines(self, item: Item, text: str) -> None:
         if len(self._line_holders) > _REMEMBERED_LINES:
             self._older_line_holders, self._line_holders = self._line_holders, {}
-        holders = self._line_holders
-        for line in text.split("\n", _REMEMBERED_LINES):
-            holders[line[-QUOTE_CHARS:]] = item
+        self._line_holders.update(zip(map(_end_of, text.split("\n", _REMEMBERED_LINES)), repeat(item)))
 
     def _note_quotes(self, text: str) -> None:
         """The model needed the result that holds most of the lines it repeats."""
@@ -85,7 +86,7 @@ class Measurer(Tracer):
             holder
             for line in text.split("\n")
             if len(line.lstrip()) >= QUOTE_CHARS
-            and (holder := self._line_holders.get(end := line[-QUOTE_CHARS:]) or self._older_line_holders.get(end))
+            and (holder := self._line_holders.get(end := _end_of(line)) or self._older_line_holders.get(end))
         ]
         if holders:
             votes = Counter(map(id, holders))
