@@ -119,9 +119,11 @@ def deciding(bench):
     home = bench.home()
     usage = {"model": "claude-opus-5-6", "input_tokens": 3, "output_tokens": 300}
     usage |= {"cache_creation_input_tokens": 2000, "cache_read_input_tokens": 200_000}
-    payload = {
-        **{"session_id": "timed", "version": "2.1.358", "event": "results", "cold_only": False},
-        **{"window_tokens": 1_000_000, "settings": {}, "variables": {}},
+    payload = {"session_id": "timed", "version": "2.1.358", "event": "results", "cold_only": False}
+    payload |= {
+        "window_tokens": 1_000_000,
+        "settings": {},
+        "variables": {},
         "steps": [{"usage": usage, "sent_ms": 0, "reply_chars": 100}],
         "calls": [["toolu_1", "Read", {"file_path": "/shop/cart.py"}, "total = price * count\n" * 200]],
     }

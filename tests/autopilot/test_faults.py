@@ -45,7 +45,7 @@ def test_a_crash_a_hang_or_a_bad_answer_changes_nothing(client, autopilot, code)
 
 def test_after_three_faults_it_stands_down_until_told_to_retry(client, autopilot, home):
     (home.own / "stash").write_text("Where the stash would be, so that nothing can be stored.")
-    client.api.play(autopilot.reads(16))
+    client.api.play(autopilot.reads(19))
     session_id = client.run("Read.")["session_id"]
     assert "secret-1-" in client.api.last.text
     assert len(Health().faults) == 3
@@ -62,6 +62,13 @@ def test_after_three_faults_it_stands_down_until_told_to_retry(client, autopilot
     client.age(4000)
     client.run("Go on.", "--resume", session_id)
     assert len(autopilot.edits()) == 1
+
+
+def test_a_cache_that_is_cold_at_every_request_brings_no_thrashing_error(client, autopilot):
+    edit_shim("usage.promptCache?.expiresAt", "1")
+    client.api.play([*autopilot.reads(15), "Finished."])
+    assert client.run("Read.")["result"] == "Finished."
+    assert len(autopilot.edits()) == 5
 
 
 def test_a_new_client_version_waits_for_its_self_check(client, autopilot):

@@ -40,7 +40,7 @@ def test_a_long_tool_loop_is_distilled_and_all_that_steers_it_stays(client, auto
 
         opening = [[thinking(), "Words of a reply.", nested], call("Skill", skill="tidy"), type_meanwhile]
         parallel = [autopilot.read(), call("TodoWrite", todos=todos), autopilot.read()]
-        client.api.play([*opening, parallel, *autopilot.reads(12), call("Bash", command=SHOW_VARIABLES), "Finished."])
+        client.api.play([*opening, parallel, *autopilot.reads(16), call("Bash", command=SHOW_VARIABLES), "Finished."])
         result = conversation.ask("The prompt.")
 
     last = client.api.last
@@ -91,6 +91,14 @@ def test_a_session_from_before_autopilot_is_distilled_when_taken_up_cold(client,
     assert not client.api.of("compaction")
 
 
+def test_text_that_costs_half_the_estimate_is_still_sized_rightly(client, autopilot, monkeypatch):
+    monkeypatch.setattr("tests.support.fake_api_cache.CHARS_PER_TOKEN", 4.4)
+    client.run("Go on.", "--resume", autopilot.cold_session())
+    [edit] = autopilot.edits()
+    before, after = (request.context_tokens for request in client.api.requests[-2:])
+    assert edit["tokens_before"] - edit["tokens_after"] == pytest.approx(before - after, rel=0.1)
+
+
 def test_cold_only_leaves_a_warm_cache_alone_and_shows_what_could_go(client, cabin):
     enable("autopilot", {"cold_only": True})
     client.subscribe()
@@ -114,6 +122,7 @@ def test_a_model_switch_is_a_cold_cache(client, autopilot):
 
 def test_subagents_side_by_side_are_distilled_and_no_shell_sees_our_variables(client, autopilot):
     agent = call("Agent", description="Read", prompt="The agent's task.", run_in_background=False)
+    client.settings(hooks={"SessionStart": [{"hooks": [{"type": "command", "command": "echo Said at the start."}]}]})
     show = call("Bash", command=SHOW_VARIABLES)
     steps = [show, *(autopilot.read(900) for _ in range(5)), *[show] * 6]
     client.api.play([[agent] * 3, show, "Finished."], subagent=[*steps, "The report."])
@@ -122,6 +131,7 @@ def test_subagents_side_by_side_are_distilled_and_no_shell_sees_our_variables(cl
     assert client.api.last.text.count("The report.") == 3
     for request in client.api.requests:
         assert paired(request)
+        assert request.text.count("Said at the start.") == (request.kind == "main")
         assert set(re.findall(r"percent=[\d.]* window=\w+\.", request.text)) <= {"percent= window=unset."}
 
 
@@ -162,7 +172,7 @@ def test_a_held_out_session_is_left_alone_and_reported(client, autopilot, home):
 
 
 def test_the_terminal_shows_one_line_and_repeats_nothing(client, autopilot):
-    client.api.play([["An early reply.", autopilot.read()], *autopilot.reads(11), "Finished."])
+    client.api.play([["An early reply.", autopilot.read()], *autopilot.reads(14), "Finished."])
     with client.terminal(rows=100) as terminal:
         terminal.send("Read every file.")
         screen = terminal.wait_for("Finished.")

@@ -145,7 +145,7 @@ class FakeApi:
         """Record and bill the request. Returns it with its reply, whose content is now a list of blocks."""
         body = json.loads(raw)
         kind = headers.get("x-claude-code-request-class")
-        kind = kind if kind in KINDS else "side"
+        kind = kind if kind in KINDS else "subagent" if kind == "workflow" else "side"
         with self._lock:
             thread = kind, headers.get("x-claude-code-agent-id") if kind == "subagent" else None
             request = Request(kind, self._counts[thread], headers, raw, body["model"])

@@ -39,12 +39,12 @@ def run(payload: "Json") -> "Json":
 def _catch_up(tally: Tally, payload: "Json") -> None:
     """Take in what has happened since the shim last asked."""
     if resumed := payload.get("resumed"):
-        tally.context_tokens = resumed["context_tokens"]
+        tally.set_context(resumed["context_tokens"])
         tally.expires_ms = 1 if resumed["expired"] else 0
         tally.model = tally.model or payload["model"]
     if "compacted_to_tokens" in payload:
         tally.policy.compacted()
-        tally.context_tokens = max(payload["compacted_to_tokens"], tally.floor_tokens)
+        tally.set_context(max(payload["compacted_to_tokens"], tally.floor_tokens))
     calls = [Call(*call) for call in payload.get("calls", [])]
     for step in payload["steps"]:
         tally.add_request(step["usage"], step["sent_ms"])
@@ -60,7 +60,7 @@ def _look_ahead(tally: Tally, payload: "Json") -> None:
     tally.between_turns = payload["event"] == "prompt"
     tally.expires_ms = payload.get("expires_ms") or tally.expires_ms
     if tally.between_turns:
-        tally.context_tokens += text_tokens(payload["prompt_chars"], tally.model)
+        tally.added_tokens += text_tokens(payload["prompt_chars"], tally.model)
         if tally.chosen_model not in ("", payload["model"]):
             tally.expires_ms = 1  # Each model has its own cache.
         tally.chosen_model = payload["model"]

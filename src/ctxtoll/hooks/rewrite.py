@@ -53,8 +53,8 @@ def run(payload: "Json") -> "Json":
         return {"line": "Less can go than it seemed, so nothing was changed."}
     with Batch() as batch:
         plan, history = make_plan(batch.put)
-    before = round(max(tally.context_tokens, plan.freed_tokens))
-    after = round(max(before - plan.freed_tokens, min(tally.floor_tokens, before)))
+    before = round(max(tally.context_tokens, moment.removable_tokens))
+    after = round(max(before - moment.removable_tokens, min(tally.floor_tokens, before)))
     tally.distilled(plan.removed_calls, after)
     tally.policy.compacted() if command else tally.policy.distilled()
     tally.stale = bool(command)
@@ -70,7 +70,9 @@ def run(payload: "Json") -> "Json":
 
 def _take_figures(tally: Tally, payload: "Json") -> None:
     """Autopilot may be off, so the client's own figures count."""
-    tally.model, tally.context_tokens = payload["model"], payload["context_tokens"] or tally.context_tokens
+    tally.model = payload["model"]
+    tally.set_context(payload["context_tokens"] or tally.context_tokens)
+    tally.survey(payload["messages"])
     tally.expires_ms = payload.get("expires_ms") or tally.expires_ms
     tally.cache_seconds = {"1h": 3600, "5m": 300}.get(payload.get("ttl", ""), tally.cache_seconds)
 

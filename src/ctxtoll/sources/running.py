@@ -30,8 +30,8 @@ _OPENING = (
 class Call:
     """A tool call with its result. A result is `plain` if it holds nothing but text and media that can be stashed."""
 
-    def __init__(self, id: str, tool: str, input: "Json", content: object = None) -> None:
-        self.id, self.tool, self.input = id, tool, input
+    def __init__(self, id: str, tool: str, input: object, content: object = None) -> None:
+        self.id, self.tool, self.input = id, tool, input if isinstance(input, dict) else {}
         self.take_result(content, failed=False)
 
     def take_result(self, content: object, failed: bool) -> None:

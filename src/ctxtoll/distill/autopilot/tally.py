@@ -6,8 +6,15 @@ from itertools import pairwise
 from ctxtoll.core.prices import USUAL_RATIOS, PriceTable
 from ctxtoll.core.tokens import text_tokens
 from ctxtoll.core.units import now_ms
-from ctxtoll.distill.autopilot.sizes import block_tokens, call_tokens, freed_tokens, input_tokens, result_tokens
-from ctxtoll.distill.policy import Moment, Policy
+from ctxtoll.distill.autopilot.sizes import (
+    block_tokens,
+    call_tokens,
+    freed_tokens,
+    history_tokens,
+    input_tokens,
+    result_tokens,
+)
+from ctxtoll.distill.policy import STOCK_FLOOR_TOKENS, Moment, Policy
 from ctxtoll.distill.rules import first_whole_round
 from ctxtoll.files.state import read_state, write_state
 from ctxtoll.sources.running import THINKING, read_rounds
@@ -22,8 +29,9 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 _REMEMBERED_FILES = 300
-# The client's own prompt and tools. A user's floor may be larger, which makes a rewrite cheaper than is reckoned.
-_STOCK_FLOOR_TOKENS = 20_000
+_PRIOR_TOKENS = 500.0
+_LARGEST_SCALE = 1.5
+_SHRUNK_TOKENS = 3000
 
 
 def _file_of(call: "Call") -> int:
@@ -34,8 +42,10 @@ class Tally:
     def __init__(self, session_id: str, agent_id: str, prices: PriceTable, cold_only: bool = False) -> None:
         self.model = ""
         self.chosen_model = ""  # As /model shows it, which may not be the one that answers.
-        self.context_tokens = 0.0  # Of the coming request.
-        self.floor_tokens = _STOCK_FLOOR_TOKENS
+        self.measured_tokens = 0.0  # The context as the API last counted it, with the response.
+        self.added_tokens = 0.0  # Since then. Like every size below, it is estimated from text, before `scale`.
+        self.sample = [_PRIOR_TOKENS, _PRIOR_TOKENS]  # The same stretches of context, measured and estimated.
+        self.floor_tokens: float = STOCK_FLOOR_TOKENS
         self.cache_seconds = 300
         self.expires_ms = 0  # 0 while no cache has been seen.
         self.limit_tokens = 0
@@ -60,12 +70,22 @@ class Tally:
         if self._shown_as and self._droppable_tokens() != self._shown_tokens:
             write_state(self._shown_as, {"tokens": self._droppable_tokens()})
 
+    @property
+    def scale(self) -> float:
+        """Text differs in what it costs, and an estimate that is too high would make a rewrite look free."""
+        return min(self.sample[0] / self.sample[1], _LARGEST_SCALE)
+
+    @property
+    def context_tokens(self) -> float:
+        """Of the coming request."""
+        return self.measured_tokens + self.added_tokens * self.scale
+
     def moment(self, removable_tokens: float) -> Moment:
         price = self._prices.find(self.model)
         return Moment(
             context_tokens=self.context_tokens,
             floor_tokens=self.floor_tokens,
-            removable_tokens=removable_tokens,
+            removable_tokens=removable_tokens * self.scale,
             rates=price.rates(long=price.is_long(self.context_tokens, now_ms())) if price else USUAL_RATIOS,
             cache_seconds=self.cache_seconds,
             cold=0 < self.expires_ms < now_ms(),
@@ -76,16 +96,22 @@ class Tally:
     def add_request(self, usage: "Json", sent_ms: int) -> None:
         written, read = usage["cache_creation_input_tokens"], usage["cache_read_input_tokens"]
         context = usage["input_tokens"] + written + read
-        # A rewind or a clean-up by the client shows only as a context that is smaller than expected.
-        self.stale |= (
-            context < self.context_tokens - max(5_000, self.removable_tokens / 4) and self.removable_tokens > 0
-        )
-        self.model, self.context_tokens = usage["model"], context + usage["output_tokens"]
+        grown = context - self.measured_tokens
+        # A rewind or a clean-up by the client shows only as a context that has shrunk.
+        self.stale |= grown < -_SHRUNK_TOKENS
+        # Much more than expected means that the client attached something.
+        if self.policy.requests != self.policy.edited_at and 0 < grown < 2 * self.added_tokens:
+            self.sample = [self.sample[0] + grown, self.sample[1] + self.added_tokens]
+        self.model = usage["model"]
+        self.set_context(context + usage["output_tokens"])
         self.floor_tokens = min(self.floor_tokens, context)
         if written:
             self.cache_seconds = 3600 if usage.get("ephemeral_1h_input_tokens") else 300
         self.expires_ms = sent_ms + 1000 * self.cache_seconds if written or read else 0
-        self.policy.sent(self.removable_tokens)
+        self.policy.sent(self.removable_tokens * self.scale)
+
+    def set_context(self, tokens: float) -> None:
+        self.measured_tokens, self.added_tokens = tokens, 0
 
     def add_round(self, calls: "list[Call]", output_tokens: float, reply_chars: int) -> None:
         """The latest response, and the results of its calls."""
@@ -93,7 +119,7 @@ class Tally:
             if RECALL in str(call.input.get("command")) or _file_of(call) in self.removed_files:
                 self.removed_files = [file for file in self.removed_files if file != _file_of(call)]
                 self.shielded[call.id] = self.policy.requests
-            self.context_tokens += result_tokens(call, self.model)
+            self.added_tokens += result_tokens(call, self.model)
         if any(call.id in self.shielded for call in calls):
             self.policy.recalled()
         visible = text_tokens(reply_chars, self.model) + sum(input_tokens(call, self.model) for call in calls)
@@ -103,6 +129,10 @@ class Tally:
         """Start again from the whole history, after a resume or an edit by someone else."""
         self.recent, self.removable_tokens, self.stale = [], 0, False
         rounds = read_rounds(messages)
+        if self.sample[1] == _PRIOR_TOKENS and self.measured_tokens > self.floor_tokens:
+            # The floor may be larger than is assumed, so this can show only that text is cheaper.
+            estimated = _PRIOR_TOKENS + history_tokens(messages, rounds, self.model)
+            self.sample = [min(self.measured_tokens - self.floor_tokens, estimated), estimated]
         for before, round in pairwise(rounds):
             thinking = sum(block_tokens(block, self.model) for block in round.unseen if block["type"] in THINKING)
             self._queue(round.calls, not before.calls, thinking)
@@ -114,7 +144,8 @@ class Tally:
     def distilled(self, removed: "Iterable[Call]", tokens_after: float) -> None:
         files = dict.fromkeys([*self.removed_files, *filter(None, map(_file_of, removed))])
         self.removed_files = list(files)[-_REMEMBERED_FILES:]
-        self.context_tokens, self.removable_tokens = tokens_after, 0
+        self.set_context(tokens_after)
+        self.removable_tokens = 0
 
     def _queue(self, calls: "list[Call]", begins_turn: bool, thinking_tokens: float) -> None:
         size = sum(call_tokens(call, self.model) for call in calls)
@@ -125,4 +156,4 @@ class Tally:
         del self.recent[:first]
 
     def _droppable_tokens(self) -> int:
-        return int(round(self.removable_tokens, -3))
+        return int(round(self.removable_tokens * self.scale, -3))

@@ -98,8 +98,7 @@ function metOurThreshold(e) {
 
 export function register(on) {
   on("classic.SessionStart", async ($, e, next) => {
-    // What these hooks said at the start is still there, and would be added again each time.
-    if (e.source === "compact") return landing ? {} : next(e)
+    if (e.source === "compact") return isOurRestart(e) ? {} : next(e)
     loops.delete("")
     loopOf().stale = e.source !== "startup" && e.source !== "clear"
     resumed = e.context_tokens ? { context_tokens: e.context_tokens, expired: e.prompt_cache_likely_expired } : undefined

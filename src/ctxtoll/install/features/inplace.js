@@ -28,8 +28,7 @@ async function figures($, e) {
 export function register(on) {
   on("classic.SessionStart", async ($, e, next) => {
     resumedTokens = e.context_tokens
-    // What these hooks said at the start is still there, and would be added again each time.
-    return e.source === "compact" && landing ? {} : next(e)
+    return isOurRestart(e) ? {} : next(e)
   })
 
   // Passed on, the command reaches the plain hook, which writes a copy. So does one with any argument.

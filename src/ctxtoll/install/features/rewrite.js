@@ -1,9 +1,11 @@
 // Shared by autopilot and the in-place commands: hands the history to Python, and what comes back to the client.
 const TIMEOUT_MS = 5000
+const COMMAND_TIMEOUT_MS = 60000
 const FAULT_LIMIT = 3
 let faults = 0
 const NOTE_OPENING = "[ctxtoll: a log of earlier tool calls"
 let landing // From our answer to the main conversation's compaction until the client goes on.
+let restarts = 0 // Compactions of ours whose SessionStart is still to come.
 const repeatedRows = new Set()
 const turnEnds = new Map() // A "Worked for 3s" row is no message, so only its milliseconds show it to be a copy.
 
@@ -17,11 +19,12 @@ async function fault($, hook, reason) {
 async function ask($, hook, payload) {
   try {
     const known = { session_id: await $.session.id(), version: (await $.session.version()).version }
-    const answer = await ctxtoll($, hook, { ...known, ...payload }, TIMEOUT_MS)
+    const timeoutMs = payload.command ? COMMAND_TIMEOUT_MS : TIMEOUT_MS
+    const answer = await ctxtoll($, hook, { ...known, ...payload }, timeoutMs)
     if (Object.keys(answer).length) return answer
     await fault($, hook)
   } catch (error) {
-    await fault($, hook, String(error))
+    if (!String(error).endsWith(" aborted")) await fault($, hook, String(error)) // Aborted: the user pressed Esc.
   }
 }
 
@@ -38,6 +41,7 @@ async function rewrite($, e, payload) {
   if (!answer?.history) return { skip: answer?.line ?? "ctxtoll met a fault, so nothing was changed." }
   const history = answer.history.map(entry => (typeof entry === "number" ? e.messages[entry] : entry))
   if (!history.length || !history.every(row => row?.role)) throw new Error("the new history is malformed")
+  restarts += 1
   if (e.agentId) $.ui.log(answer.line)
   else landing = { line: answer.line, rows: history.length, lastOld: e.messages.at(-1).handle }
   return { messages: history }
@@ -46,6 +50,13 @@ async function rewrite($, e, payload) {
 async function skipAfterFault($, error) {
   await fault($, "rewrite", String(error))
   return { skip: "ctxtoll met a fault, so nothing was changed." }
+}
+
+// What SessionStart hooks said at first is still in the history, and would be added again each time.
+function isOurRestart(e) {
+  if (e.source !== "compact" || !restarts) return false
+  restarts -= 1
+  return true
 }
 
 // By now the client has stored the kept rows again under new ids, so our line comes below them.
