@@ -15,7 +15,7 @@ from ctxtoll.sources.folders import folder_for
 
 Json = dict[str, Any]
 
-_CHARS_PER_TOKEN = 2.3
+CHARS_PER_TOKEN = 2.3
 _TOKENS_PER_SIGNATURE_CHAR = 0.28
 _SCREENSHOT_TOKENS = 1365
 _TOOL_WEIGHTS = {"Read": 30, "Bash": 34, "Edit": 20, "Grep": 9, "Write": 3, "mcp__browser__screenshot": 3, "Agent": 1}
@@ -28,6 +28,7 @@ class Conversation:
         self.at_ms = at_ms
         self.id = parent or self._uuid()
         self.agents: list[Conversation] = []
+        self.turn_ends: list[tuple[int, int]] = []  # When each turn ended, and what the cache held then.
         self._agent_id = f"a{random.getrandbits(64):016x}" if parent else ""
         self._shared: Json = {
             "entrypoint": random.choice(["cli", "cli", "claude-vscode"]),
@@ -53,13 +54,13 @@ class Conversation:
         self._records.append({**place, "type": kind, **fields, "uuid": self._last_uuid, "timestamp": self.at_ms})
 
     def _tell(self, content: str | list[Json], chars: float, **fields: Any) -> None:
-        self._context += chars / _CHARS_PER_TOKEN + 10
+        self._context += chars / CHARS_PER_TOKEN + 10
         self._add("user", message={"role": "user", "content": content}, **fields)
 
     def _reply(self, blocks: list[Json]) -> None:
         random = self._random
         output = (
-            sum(len(msgspec.json.encode(block.get("input") or block["text"])) for block in blocks) / _CHARS_PER_TOKEN
+            sum(len(msgspec.json.encode(block.get("input") or block["text"])) for block in blocks) / CHARS_PER_TOKEN
         )
         if random.random() < 0.4:
             signature = noise(random, int(600 * random.lognormvariate(0, 1)) + 200)
@@ -146,16 +147,17 @@ class Conversation:
             said = [{"type": "text", "text": filler(random, "talk", 120)}] if random.random() < 0.5 else []
             self._reply([*said, *({"type": "tool_use", "id": use[0], "name": use[1], "input": use[2]} for use in uses)])
             for id, _, _, result, copy in uses:
-                chars = len(result) if isinstance(result, str) else _SCREENSHOT_TOKENS * _CHARS_PER_TOKEN
+                chars = len(result) if isinstance(result, str) else _SCREENSHOT_TOKENS * CHARS_PER_TOKEN
                 self._tell([{"tool_use_id": id, "type": "tool_result", "content": result}], chars, toolUseResult=copy)
         answer = filler(random, "talk", 900)
         self._reply([{"type": "text", "text": answer}])
         self._spent.update(inputTokens=600, outputTokens=30, cacheReadInputTokens=self._cached)  # A prompt suggestion.
+        self.turn_ends.append((self.at_ms, self._cached))
         return answer
 
     def _compact(self) -> None:
         summary = filler(self._random, "talk", 12_000)
-        after = self._floor + int(len(summary) / _CHARS_PER_TOKEN)
+        after = self._floor + int(len(summary) / CHARS_PER_TOKEN)
         sizes = {"trigger": "auto", "preTokens": int(self._context), "postTokens": after}
         before, self._last_uuid = self._last_uuid, None
         self._add("system", subtype="compact_boundary", logicalParentUuid=before, compactMetadata=sizes)

@@ -1,4 +1,4 @@
-"""`ctxtoll serve` in the background, for as long as telemetry is on and the client is in use."""
+"""`ctxtoll serve` in the background, for as long as telemetry is on and the client or the dashboard is in use."""
 
 import time
 
@@ -17,16 +17,18 @@ def run(payload: dict[str, object]) -> None:
             return
         from ctxtoll.sources.processes import client_processes
         from ctxtoll.web.app import build_app
+        from ctxtoll.web.dashboard import Dashboard
         from ctxtoll.web.keeper import Keeper
         from ctxtoll.web.receiver import Receiver
+        from ctxtoll.web.source import Source
 
-        receiver = Receiver(Keeper())
+        receiver, dashboard = Receiver(Keeper()), Dashboard(Source(), port)
 
         def is_done() -> bool:
-            if time.monotonic() - receiver.last_heard > IDLE_SECONDS:
+            if time.monotonic() - max(receiver.last_heard, dashboard.last_asked) > IDLE_SECONDS:
                 if all(state == "closed" for _, state in client_processes(client_folders()).values()):
                     return True
                 receiver.last_heard = time.monotonic()
             return receiver.keeper.is_outdated or telemetry_port() != port
 
-        run_app(build_app(receiver), listener, is_done)
+        run_app(build_app(dashboard, receiver), listener, is_done)

@@ -1,4 +1,4 @@
-"""Holding the port and running an app on it."""
+"""Holding the port, with the key that goes with it, and running an app on it."""
 
 import errno
 import os
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from ctxtoll.core.errors import CtxtollError
 from ctxtoll.files.server import HOST, server_lock
+from ctxtoll.web.access import new_key
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
@@ -28,6 +29,7 @@ def claim_port(port: int) -> Iterator[socket.socket | None]:
             listener = None
         else:
             listener = stack.enter_context(_listen(port))
+            stack.enter_context(new_key(listener.getsockname()[1]))
         yield listener
 
 

@@ -1,0 +1,48 @@
+"""All about one session: its spend, its context over time, and what was removed to make it."""
+
+import os
+
+from msgspec import Struct
+
+from ctxtoll.distill.originals import read_index
+from ctxtoll.distill.report import Index
+from ctxtoll.ingest.history import History
+from ctxtoll.reports.query import Query
+from ctxtoll.reports.usage import Figures, figures_of
+from ctxtoll.reports.why.timeline import Timeline, timeline
+from ctxtoll.store.sessions import load_session, load_threads, name_of, transcript_path
+from ctxtoll.store.spend import Selection, sum_spend, total_of
+
+
+class SessionReport(Struct, frozen=True):
+    """`totals` include `subagents`. Only a distilled or trimmed copy has an `index`."""
+
+    session_id: str
+    name: str
+    project: str | None
+    model: str | None
+    context_tokens: int
+    has_transcript: bool
+    totals: Figures
+    subagents: Figures
+    timeline: Timeline
+    index: Index | None
+
+
+def session_report(history: History, session_id: str) -> SessionReport:
+    ledger = history.ledger
+    session, path = load_session(ledger, session_id), transcript_path(ledger, session_id)
+    main = next((thread for thread in load_threads(ledger, session_id) if not thread.agent_id), None)
+    by_thread = sum_spend(ledger, history.prices, Selection(session_ids=(session_id,)), "agent_id")
+    return SessionReport(
+        session_id,
+        name_of(session),
+        session.project,
+        main.model if main else None,
+        main.context_tokens if main else 0,
+        bool(path and os.path.isfile(path)),
+        Figures(**figures_of(total_of(by_thread.values()))),
+        Figures(**figures_of(total_of(tally for (agent_id,), tally in by_thread.items() if agent_id))),
+        timeline(history, Query(), session_id),
+        read_index(session_id),
+    )

@@ -1,0 +1,91 @@
+// Drawing the view that the address names. A view is `async ({setup, state, ask, signal}) => its elements`.
+
+import { here, link } from "./address.js";
+import { report, takeKey } from "./api.js";
+import { dropUnseenCharts } from "./charts.js";
+import { fill, h } from "./dom.js";
+import { capital, count } from "./format.js";
+import { failure, loading, notice } from "./states.js";
+import floor from "./views/floor.js";
+import now from "./views/now.js";
+import savings from "./views/savings.js";
+import session from "./views/session.js";
+import sessions from "./views/sessions.js";
+import spend from "./views/spend.js";
+import why from "./views/why.js";
+
+const VIEWS = { now, spend, sessions, why, floor, savings };
+const PATIENCE_MS = 250;
+const main = document.querySelector("main");
+let drawing = new AbortController();
+
+function frame(setup, view) {
+  const tab = (name) =>
+    h("a", { id: `tab-${name}`, href: link(name), "aria-current": name === view ? "page" : null }, capital(name));
+  fill(document.querySelector("nav"), setup.views.map(tab));
+  document.querySelector("#demo").hidden = !setup.demo;
+  document.title = `${capital(view)} · ctxtoll`;
+  fill(
+    document.querySelector("footer"),
+    `List prices of ${setup.prices_date}: an index, not your bill. Days are cut in ${setup.timezone}. `,
+    setup.history_starts && `History from ${setup.history_starts}. `,
+    setup.skipped_lines && `Skipped ${count(setup.skipped_lines, "broken line")}. `,
+    setup.unreadable_files && `Could not read ${count(setup.unreadable_files, "file")}, so totals may be short. `,
+    `ctxtoll ${setup.version}`,
+  );
+}
+
+function nothingYet(setup) {
+  return notice(
+    "No requests are recorded yet",
+    `ctxtoll looked in ${setup.client_folders.join(" and ")}. Use Claude Code and come back, or set \`CLAUDE_CONFIG_DIR\` if its files are elsewhere.`,
+    "To see the dashboard on generated data: `ctxtoll serve --demo --open`",
+  );
+}
+
+async function draw() {
+  drawing.abort();
+  const { signal } = (drawing = new AbortController());
+  const ask = (name, parameters) => report(name, parameters, signal);
+  const waiting = setTimeout(() => signal.aborted || fill(main, loading()), PATIENCE_MS);
+  main.ariaBusy = true;
+  let content;
+  try {
+    await takeKey();
+    const setup = await ask("setup");
+    const { view: asked, state } = here();
+    const view = setup.views.includes(asked) ? asked : setup.views[0];
+    frame(setup, view);
+    const render = view === "sessions" && state.id ? session : VIEWS[view];
+    content = setup.history_starts || view === "now" ? await render({ setup, state, ask, signal }) : nothingYet(setup);
+  } catch (error) {
+    content = failure(error, draw);
+  }
+  clearTimeout(waiting);
+  if (signal.aborted) return;
+  fill(main, content);
+  dropUnseenCharts();
+  main.ariaBusy = false;
+}
+
+const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
+
+function paint() {
+  const theme = localStorage.getItem("theme") ?? (systemIsDark.matches ? "dark" : "light");
+  document.documentElement.dataset.theme = theme;
+}
+
+document.querySelector("#theme").onclick = () => {
+  const isDark = document.documentElement.dataset.theme !== "dark";
+  if (isDark === systemIsDark.matches) localStorage.removeItem("theme");
+  else localStorage.setItem("theme", isDark ? "dark" : "light");
+  paint();
+  draw(); // A canvas does not follow the style sheet.
+};
+systemIsDark.onchange = () => {
+  paint();
+  draw();
+};
+addEventListener("hashchange", draw);
+paint();
+draw();

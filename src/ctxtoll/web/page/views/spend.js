@@ -1,0 +1,108 @@
+// Spend: each day's cost, stacked in one of several ways, with hidden spend on top.
+
+import { filters, remember, varied } from "../address.js";
+import { chart, dropUnseenCharts, hatching, resolve, spotlighting } from "../charts.js";
+import { fill, h } from "../dom.js";
+import { exportButton, filterControls } from "../filters.js";
+import { capital, cost, count, day, dollars, fixed, percent, tokens, wholePercent } from "../format.js";
+import { barList, card, colourOf, columns, disclosure, footnote, heading, segments, stat, stats, swatch } from "../parts.js";
+import { nothingSelected, prose, unpriced, warning } from "../states.js";
+import { table } from "../table.js";
+
+export default async function spend({ setup, state, ask }) {
+  const report = await ask("spend", filters());
+  let by = setup.groupings.includes(state.by) ? state.by : setup.groupings[0];
+  const top = heading("Spend", "Where it went, day by day.", filterControls(setup), exportButton("spend.csv", () => ({ by })));
+  if (!report.days.length) return [top, nothingSelected("spend")];
+
+  const picture = h("div", daily(report, by));
+  const restack = (grouping) => {
+    remember({ by: (by = grouping) });
+    fill(picture, daily(report, by));
+    dropUnseenCharts();
+  };
+  const names = Object.fromEntries(setup.groupings.map((grouping) => [grouping, capital(grouping)]));
+  return [
+    top,
+    unpriced(report.unpriced_models),
+    card(null, totals(report), h(".card-head", h("h2", "Each day"), h(".controls", segments("Stack by", names, by, restack))), picture),
+    columns(setup.groupings.map((grouping) => breakdown(report, grouping)), hiddenCard(report.hidden)),
+  ];
+}
+
+function totals({ totals, hidden }) {
+  const { hidden_usd, hidden_share } = hidden.totals;
+  const share = `${percent(hidden_share ?? 0)} of ${hidden.sessions.unknown ? "the sessions judged" : "all spend"}`;
+  return stats(
+    stat("In transcripts", cost(totals), count(totals.requests, "request")),
+    hidden_usd == null ? stat("Hidden", "?", "not measured") : stat("Hidden", dollars(hidden_usd), share),
+    stat("Cache reads", tokens(totals.cache_read_tokens), "tokens sent again"),
+    stat("Cache writes", tokens(totals.cache_write_tokens), "new text, and cold starts"),
+    stat("Output", tokens(totals.output_tokens), "replies and thinking"),
+  );
+}
+
+const coloured = (stack) => stack.map((series, at) => ({ ...series, colour: colourOf(series.key == null ? null : at) }));
+
+function daily(report, by) {
+  const hidden = { name: "hidden", daily_usd: report.hidden_daily_usd, colour: "hatched" };
+  const stack = [...coloured(report.stacks[by]), ...(report.hidden.totals.hidden_usd ? [hidden] : [])];
+  const frame = chart(`Cost on each day by ${by}. The table below has the figures.`, {
+    type: "bar",
+    labels: report.days.map(day),
+    datasets: stack.map((series) => ({
+      label: series.name,
+      data: series.daily_usd,
+      backgroundColor: series === hidden ? hatching() : resolve(series.colour),
+      borderColor: resolve("var(--card)"),
+      borderWidth: { top: 1 },
+      borderRadius: 3,
+      categoryPercentage: 0.86,
+      maxBarThickness: 64,
+    })),
+    x: { stacked: true },
+    y: { stacked: true },
+    tick: (value) => dollars(value).replace(".00", ""),
+    tooltip: {
+      title: ([item]) => item && `${report.days[item.dataIndex]} · ${dollars(report.visible.daily_usd[item.dataIndex])} in transcripts`,
+      label: (item) => `${dollars(item.raw)}  ${item.dataset.label}`,
+    },
+  });
+  const key = (series, at) => h("li", { tabindex: 0, ...spotlighting(frame, at) }, swatch(series.colour), h("span.clip", series.name));
+  const column = (series) => [series.name, (at) => (series.daily_usd[at] ? dollars(series.daily_usd[at]) : ""), "right"];
+  const figures = () =>
+    table([["Day", (at) => report.days[at]], column({ ...report.visible, name: "In transcripts" }), ...stack.map(column)], [...report.days.keys()]);
+  return [frame, h("ul.legend", stack.map(key)), disclosure("As a table", figures)];
+}
+
+function breakdown(report, grouping) {
+  const row = (series) => ({
+    name: series.name,
+    title: series.key || null,
+    weight: series.cost_usd,
+    colour: series.colour,
+    figures: [dollars(series.cost_usd), series.cost_usd ? wholePercent(series.cost_usd / report.totals.cost_usd) : ""],
+    href: grouping === "project" && series.key ? varied({ project: series.key }) : null,
+  });
+  return card(`By ${grouping}`, barList(coloured(report.stacks[grouping]).map(row)));
+}
+
+function hiddenCard({ rows, sessions, came_back, telemetry_on, last_event_ms }) {
+  const row = (one) => ({
+    name: one.key,
+    title: one.name,
+    detail: one.requests == null ? "" : `${fixed(one.requests)}×`,
+    weight: one.cost_usd,
+    colour: "hatched",
+    figures: [`${one.estimated ? "~" : ""}${dollars(one.cost_usd)}`, percent(one.cost_share)],
+  });
+  const dearest = rows.find((one) => one.switch === "on");
+  return card(
+    ["Hidden spend", "requests in no transcript"],
+    barList(rows.map(row)),
+    came_back.length > 0 && warning(`No longer off: ${came_back.join(", ")}. Run \`ctxtoll hidden verify\`.`),
+    sessions.unknown > 0 && footnote(`Unknown for ${count(sessions.unknown, "session")}: still open, killed, or from an older client.`),
+    dearest && footnote(prose(`To stop ${dearest.name.toLowerCase()}: \`ctxtoll hidden off ${dearest.key}\``)),
+    !telemetry_on && !last_event_ms && footnote(prose("To measure every session and name each source: `ctxtoll enable telemetry`")),
+  );
+}
