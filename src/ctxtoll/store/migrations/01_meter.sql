@@ -6,7 +6,8 @@ CREATE TABLE cursors (
     offset INTEGER NOT NULL,
     fingerprint INTEGER NOT NULL,
     skipped_lines INTEGER NOT NULL,
-    began_ms INTEGER NOT NULL
+    began_ms INTEGER NOT NULL,
+    strange_replies INTEGER NOT NULL
 ) WITHOUT ROWID;
 
 CREATE TABLE sessions (
