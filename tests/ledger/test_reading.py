@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ctxtoll.ingest.history import use_history
 from ctxtoll.sources import lines, transcript
 from tests.support.home import prompt, response
 
@@ -100,3 +101,11 @@ def test_no_client_folder_points_to_the_demo(home):
     home.claude.rmdir()
     for arguments in [], ["usage"], ["watch", "--once"]:
         assert "ctxtoll --demo" in home.run(*arguments).stderr
+
+
+@pytest.mark.parametrize("renamed", [b'"usage"', b'"input_tokens"', b'"output_tokens"', b'"cache_read_input_tokens"'])
+def test_changed_format_is_noticed(home, renamed):
+    session = home.session().add(response(), response(model="<synthetic>"))
+    assert use_history(lambda history: history.update.strange_replies) == 0
+    session.add(session.line(response(usage={"cache_creation": {}})).replace(renamed, b'"new_name"'))
+    assert use_history(lambda history: history.update.strange_replies) == 1

@@ -93,6 +93,9 @@ class PriceTable:
             self._entries[name] = self._entries.get(name, {}) | entry
         self._found: dict[str, Price | None] = {}
 
+    def models(self) -> list[str]:
+        return list(self._entries)
+
     def find(self, model: str) -> Price | None:
         """The model's price. A new model never borrows an elder's: it is unknown."""
         if model not in self._found:

@@ -64,6 +64,7 @@ class Cursor(Struct, gc=False):
     fingerprint: int = 0
     skipped_lines: int = 0
     began_ms: int = 0
+    strange_replies: int = 0
 
 
 class Reading(Struct, gc=False):

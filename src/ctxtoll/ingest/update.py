@@ -12,7 +12,7 @@ from ctxtoll.files.paths import client_folders
 from ctxtoll.ingest.workers import fan_out
 from ctxtoll.sources.folders import MODEL_CALLS, project_folders, walk_transcripts
 from ctxtoll.store.ledger import Ledger, writing
-from ctxtoll.store.writer import Writer, load_cursor, load_stamps
+from ctxtoll.store.writer import Writer, count_strange_replies, load_cursor, load_stamps
 
 Progress = Callable[[int, int], None]
 
@@ -23,6 +23,7 @@ COMMIT_SECONDS = 3.0
 class Update(Struct):
     transcripts: int
     unreadable: list[OSError]
+    strange_replies: int = 0
 
 
 def update_ledger(ledger: Ledger, prices: PriceTable, progress: Progress | None = None) -> Update:
@@ -56,6 +57,7 @@ def update_ledger(ledger: Ledger, prices: PriceTable, progress: Progress | None 
                 writer.commit()
                 committed = time.monotonic()
         writer.commit()
+        update.strange_replies = count_strange_replies(ledger)
     return update
 
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from msgspec import Meta, Struct, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 # Gateways write null for a count that they lack. The ceiling keeps sums within SQLite's integers.
 Tokens = Annotated[int, Meta(ge=0, le=10**12)] | None
@@ -22,10 +22,10 @@ class ServerToolUse(Struct, gc=False):
 class Usage(Struct, gc=False):
     """A response's usage, or one entry of its `iterations`; only the latter has a type and a model."""
 
-    input_tokens: Tokens = 0
-    output_tokens: Tokens = 0
+    input_tokens: Tokens | UnsetType = UNSET
+    output_tokens: Tokens | UnsetType = UNSET
     cache_creation_input_tokens: Tokens = 0
-    cache_read_input_tokens: Tokens = 0
+    cache_read_input_tokens: Tokens | UnsetType = UNSET
     cache_creation: CacheCreation | None = None
     server_tool_use: ServerToolUse | None = None
     speed: str | None = None

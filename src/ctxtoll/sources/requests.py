@@ -7,6 +7,8 @@ Copies of one response are merged by the ledger, which alone sees every file.
 from datetime import UTC, datetime
 from itertools import takewhile
 
+from msgspec import UNSET
+
 from ctxtoll.core.events import CostRecord
 from ctxtoll.core.prices import NEVER
 from ctxtoll.core.reading import Lane, Opening, Request, Session, Thread
@@ -67,6 +69,8 @@ class Collector:
         self.cost_records: list[CostRecord] = []
         self.began_ms = 0
         self.undated_lines = 0
+        # Replies without the counts that every known client writes: the sign of a changed format.
+        self.strange_replies = 0
         self._agent_id = agent_id
 
     def add(self, records: list[Record]) -> None:
@@ -144,7 +148,16 @@ class Collector:
     def _add_response(self, record: Record, message: Message, place: Record) -> None:
         """`place` says whose response it is: the record itself, or the one that echoes it."""
         usage = message.usage
-        if usage is None or message.model == SYNTHETIC_MODEL:
+        if message.model == SYNTHETIC_MODEL:
+            return
+        if (
+            usage is None
+            or usage.input_tokens is UNSET
+            or usage.output_tokens is UNSET
+            or (usage.cache_creation and usage.cache_read_input_tokens is UNSET)
+        ):
+            self.strange_replies += 1
+        if usage is None:
             return
         counts = counts_of(usage)
         output = usage.output_tokens or 0

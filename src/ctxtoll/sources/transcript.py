@@ -57,11 +57,15 @@ def read_new(cursor: Cursor) -> Iterator[Reading]:
                     break
             else:
                 stamp = stamp_of(status)
-            skipped_lines = cursor.skipped_lines + decoder.broken_lines + undated_lines
-            began_ms = cursor.began_ms or collector.began_ms
-            before, cursor = (
-                cursor,
-                Cursor(cursor.path, stamp, offset, _fingerprint(file, offset), skipped_lines, began_ms),
+            before = cursor
+            cursor = Cursor(
+                before.path,
+                stamp,
+                offset,
+                _fingerprint(file, offset),
+                before.skipped_lines + decoder.broken_lines + undated_lines,
+                before.began_ms or collector.began_ms,
+                before.strange_replies + collector.strange_replies,
             )
             yield Reading(
                 cursor,

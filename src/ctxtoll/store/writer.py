@@ -67,6 +67,10 @@ def load_cursor(ledger: Ledger, path: str) -> Cursor:
     return Cursor(path, *row[1:]) if row else Cursor(path)
 
 
+def count_strange_replies(ledger: Ledger) -> int:
+    return int(ledger.execute("SELECT total(strange_replies) FROM cursors").fetchone()[0])
+
+
 class Writer:
     """Requests and the cursors that cover them are committed together, so a kill at any moment loses neither."""
 
@@ -116,7 +120,7 @@ class Writer:
         self._begin()
         execute, session = self._ledger.execute, reading.session
         path = os.fsencode(reading.cursor.path)
-        execute("INSERT OR REPLACE INTO cursors VALUES (?, ?, ?, ?, ?, ?)", (path, *astuple(reading.cursor)[1:]))
+        execute("INSERT OR REPLACE INTO cursors VALUES (?, ?, ?, ?, ?, ?, ?)", (path, *astuple(reading.cursor)[1:]))
         # A session belongs to the folder in which it began, wherever it or its subagents went later.
         sets_project = reading.is_main and reading.from_start
         execute(_SAVE_SESSION, (*astuple(session), path if reading.is_main else None, sets_project))
