@@ -58,10 +58,10 @@ def test_it_never_trips_the_clients_loop_guard():
 
 def test_recalls_make_it_back_off_and_shield_what_was_recalled():
     policy = seasoned()
-    for _ in range(5):
+    for _ in range(10):
         policy.recalled()
     assert requests_until_due(policy, moment(120_000, 50_000)) == 48
-    assert (policy.shields(20), policy.shields(0)) == (True, False)
+    assert (policy.shields(40), policy.shields(30)) == (True, False)
 
 
 def test_state_survives_json_and_another_format_starts_afresh():

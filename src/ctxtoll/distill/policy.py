@@ -15,12 +15,12 @@ COLD, BREAK_EVEN, FULL = "cold", "break-even", "full"
 
 # The client ends the turn with an error after three compactions that are one or two requests apart.
 LOOP_GUARD_REQUESTS = 3
-RECALL_SHIELD_REQUESTS = 40
+RECALL_SHIELD_REQUESTS = 12
 # The client's system prompt and tools, which an edit leaves cached. A running session cannot see its own figure.
 STOCK_FLOOR_TOKENS = 17_000
 _LEAST_TOKENS = 5_000
 _MID_TURN_PATIENCE = 1.25
-_PATIENCE_PER_RECALL = 0.2
+_PATIENCE_PER_RECALL = 0.1
 # A session may end at any moment, so the first rewrite may cost only this share of what it has spent on input.
 _FIRST_STAKE = 0.09
 _FULL_SHARE = 0.9
