@@ -9,13 +9,12 @@ from hypothesis import strategies as st
 
 from ctxtoll.core.units import MINUTE_MS, now_ms
 from ctxtoll.files.journal_lines import read_journal
-from ctxtoll.hooks import guard
 from ctxtoll.live.burn import Burn
 from ctxtoll.live.machine import machine_burn
 from ctxtoll.sources.requests import parse_time_ms
 from ctxtoll.sources.tail import Response, read_tail
 from tests.support.home import ago, prompt, response
-from tests.support.hooks import tool_payload
+from tests.support.hooks import ask_guard, tool_payload
 
 DOLLAR = {"input": 250_000, "output": 0}
 
@@ -100,7 +99,7 @@ def test_the_defaults_never_trip_on_the_field_sessions(home, field):
             session, asked_ms[session_id] = home.session(session_id).add(*unwritten.pop(session_id)), at_ms
             os.utime(session.path, (at_ms / 1000, at_ms / 1000))
             for tool in tools or ["Workflow"]:  # A workflow's launch meets every limit and adds to no count.
-                assert guard.run(tool_payload(session, tool), at_ms) is None
+                assert ask_guard(tool_payload(session, tool), at_ms) == (None, 0)
             peak_usd = max(peak_usd, machine_burn(at_ms).get(session_id, ("", 0))[1])
     assert not list(read_journal("guard"))
     assert launches > 10

@@ -11,7 +11,7 @@ from ctxtoll.install.launch import hook_argv
 from ctxtoll.live.guard_status import pause, resume
 from ctxtoll.live.statusline import status_line
 from tests.support.home import ago, response
-from tests.support.hooks import status_payload, tool_payload
+from tests.support.hooks import ask_guard, status_payload, tool_payload
 
 
 def spend(thread, usd=0, context=10, seconds_ago=1, **fields):
@@ -20,7 +20,7 @@ def spend(thread, usd=0, context=10, seconds_ago=1, **fields):
 
 
 def verdict(session, tool="Agent", agent=None, minutes=0, **fields):
-    answer = guard.run(tool_payload(session, tool, agent, **fields), now_ms() + minutes * MINUTE_MS) or {}
+    answer = ask_guard(tool_payload(session, tool, agent, **fields), now_ms() + minutes * MINUTE_MS)[0] or {}
     return "end" if answer.get("continue") is False else answer.get("hookSpecificOutput", {}).get("permissionDecision")
 
 
@@ -52,6 +52,7 @@ def test_unattended_the_model_is_told_what_to_do_and_the_user_how_to_lift_it(hom
 
 
 def test_launches_made_side_by_side_are_counted_exactly(home):
+    home.configure("[guard]\nask_agent_burst = 4")
     session = home.session()
 
     def launch(_):
@@ -61,7 +62,7 @@ def test_launches_made_side_by_side_are_counted_exactly(home):
     verdict(session, "Bash")
     with ThreadPoolExecutor(20) as pool:
         answers = list(pool.map(launch, range(20)))
-    assert (answers.count(""), sum('"ask"' in answer for answer in answers)) == (8, 12)
+    assert (answers.count(""), sum('"ask"' in answer for answer in answers)) == (4, 16)
 
 
 def test_waves_add_up_and_expire_without_any_word_of_an_agent_ending(home):
@@ -74,6 +75,31 @@ def test_a_refused_burst_cannot_be_retried_a_minute_later(home):
     session = home.session()
     assert [verdict(session) for _ in range(9)][-2:] == [None, "ask"]
     assert [verdict(session, minutes=minute) for minute in (1, 9, 11)] == ["ask", "ask", None]
+
+
+@pytest.mark.parametrize(("context", "expected", "replies"), [(30_000, None, 1), (300_000, "ask", 5)])
+def test_the_sixth_agent_of_a_burst_waits_for_the_sizes_of_the_first_five(home, context, expected, replies):
+    session, numbers = home.session(), iter(range(5))
+    assert [ask_guard(tool_payload(session, "Agent")) for _ in range(5)] == [(None, 0)] * 5
+    assert ask_guard(tool_payload(session, "Bash")) == (None, 0)
+    answer, waited = ask_guard(
+        tool_payload(session, "Agent"), meanwhile=lambda: spend(session.agent(f"a{next(numbers)}"), context=context)
+    )
+    assert (answer and answer["hookSpecificOutput"]["permissionDecision"]) == expected
+    assert waited == pytest.approx(replies / 10)
+
+
+def test_agents_that_never_reply_hold_up_the_next_for_eight_seconds_only(home):
+    session, at_ms = home.session(), now_ms()
+    answers = [ask_guard(tool_payload(session, "Agent"), at_ms) for _ in range(6)]
+    assert answers[-1] == (None, pytest.approx(8))
+
+
+def test_a_trip_does_not_outlive_setting_the_clock_back(home):
+    session = spend(home.session(), 41)
+    assert (verdict(session, "Bash", "a"), verdict(session)) == ("deny", "ask")
+    assert (verdict(session, "Bash", "a", minutes=-600), verdict(session, minutes=-600)) == (None, None)
+    assert "guard" not in status_line(status_payload(session.id), now_ms() - 600 * MINUTE_MS)
 
 
 def test_consent_lifts_that_session_for_a_while(home):

@@ -47,16 +47,22 @@ def actions():
 
 
 @pytest.mark.parametrize("model", ["claude-opus-5-6", "claude-sonnet-5-6"])
-def test_a_runaway_ends_with_most_of_its_cost_unspent(client, model):
-    play(client, [agents(AGENTS), STEP, "Finished."], stubborn)
+@pytest.mark.parametrize("cached", [True, False])
+def test_a_runaway_ends_with_most_of_its_cost_unspent(client, model, cached):
+    def cold(request):
+        written = {"cache_creation_input_tokens": CONTEXT, "cache_read_input_tokens": 0}
+        return stubborn(request) if request.results else Reply(STEP, written)
+
+    play(client, [agents(AGENTS), STEP, "Finished."], stubborn if cached else cold)
     client.run("Go.", "--model", model)
-    # Less than the script's whole cost, which also has writes, output and the main conversation.
-    unguarded_usd = AGENTS * REQUESTS * CONTEXT * PRICES.find(model).rates().read
-    print(f"{model}: ${client.api.cost_usd:.2f} of ${unguarded_usd:.2f}")
+    # Less than the script's whole cost, which also has later writes, output and the main conversation.
+    rates = PRICES.find(model).rates()
+    unguarded_usd = AGENTS * CONTEXT * ((REQUESTS - 1) * rates.read + (rates.read if cached else rates.write(300)))
+    print(f"{model}, cached {cached}: ${client.api.cost_usd:.2f} of ${unguarded_usd:.2f}")
     assert client.api.cost_usd < 0.2 * unguarded_usd
-    assert actions() == {"refused": 4, "told": 8, "ended": 8}
+    assert actions() == {"refused": 7, "told": 5, "ended": 5}
     *launches, own_call = client.api.of("main")[2].results
-    assert sum("Do not retry" in result for result in launches) == 4
+    assert sum("Do not retry" in result for result in launches) == 7
     assert "ctxtoll" not in own_call
 
 
@@ -64,9 +70,9 @@ def test_agents_that_listen_keep_their_work(client):
     def obedient(request):
         return f"Findings of {request.agent_id}." if "final report" in request.text else stubborn(request)
 
-    play(client, [agents(6, run_in_background=False)], obedient)
+    play(client, [agents(5, run_in_background=False)], obedient)
     client.run("Go.")
-    assert actions() == {"told": 6}
+    assert actions() == {"told": 5}
     assert all(f"Findings of {agent}." in client.api.last.text for agent in requests_by_agent(client))
     assert "told the running agents" not in client.api.last.text
 
@@ -121,11 +127,11 @@ def test_consent_in_the_terminal_lifts_the_limits(client, home, launch, keys):
 
 
 def test_the_user_is_told_and_can_go_on_typing(client):
-    play(client, [agents(6)], stubborn)
+    play(client, [agents(5)], stubborn)
     with client.terminal() as terminal:
         terminal.send("Go.")
         terminal.wait_for("told the running agents to report")
-        wait_until(lambda: actions()["ended"] == 6)
+        wait_until(lambda: actions()["ended"] == 5)
         terminal.send("And now?")
         wait_until(lambda: "And now?" in client.api.last.text)
     assert "told the running agents" not in client.api.last.text

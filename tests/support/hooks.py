@@ -2,6 +2,9 @@
 
 import itertools
 import time
+from unittest.mock import patch
+
+from ctxtoll.core.units import now_ms
 
 _calls = itertools.count(1)
 
@@ -29,6 +32,23 @@ def status_payload(session_id="s1", context=20_000, requests=1, five_hour=15, re
             "seven_day": {"used_percentage": 3, "resets_at": resets_at},
         }
     return payload | fields
+
+
+def ask_guard(payload, at_ms=None, meanwhile=lambda: None):
+    """The guard's answer and the seconds that it waited, on a clock that moves only while it waits."""
+    from ctxtoll.hooks import guard
+
+    began_ms, waits = at_ms or now_ms(), []
+
+    def sleep(seconds):
+        waits.append(seconds)
+        meanwhile()
+
+    with (
+        patch.object(guard, "now_ms", lambda: began_ms + round(1000 * sum(waits))),
+        patch.object(guard, "sleep", sleep),
+    ):
+        return guard.run(payload), sum(waits)
 
 
 def tool_payload(session, tool="Bash", agent=None, event="PreToolUse", **fields):

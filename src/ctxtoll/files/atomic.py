@@ -1,10 +1,15 @@
 """The one way to replace a file: write beside it, then rename. Light enough for hooks to import."""
 
 import os
+import sys
+import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import BinaryIO
+
+# Windows refuses to replace a file while another process, such as a hook or a virus scanner, is reading it.
+_RETRY_SECONDS = (0.002, 0.01, 0.05, 0.2) if sys.platform == "win32" else ()
 
 
 class AtomicFile:
@@ -32,10 +37,19 @@ class AtomicFile:
                     os.fsync(self._file.fileno())
             if os.path.exists(self._target):
                 os.chmod(self._draft, os.stat(self._target).st_mode & 0o7777)
-            os.replace(self._draft, self._target)
+            _replace(self._draft, self._target)
         finally:
             if os.path.exists(self._draft):
                 os.unlink(self._draft)
+
+
+def _replace(draft: str, target: str) -> None:
+    for seconds in _RETRY_SECONDS:
+        try:
+            return os.replace(draft, target)
+        except PermissionError:
+            time.sleep(seconds)
+    return os.replace(draft, target)
 
 
 def write_atomically(path: str, content: bytes, durable: bool = True) -> None:

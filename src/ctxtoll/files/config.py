@@ -81,12 +81,9 @@ class Autopilot(Section):
     cold_only: bool = False
 
 
-class Telemetry(Section):
-    port: Annotated[int, Meta(ge=1, le=65535)] = 4318
-
-
 class Team(Section):
     url: str | None = None
+    machine: str | None = None
 
 
 class Config(Section):
@@ -98,7 +95,6 @@ class Config(Section):
     guard: Guard = field(default_factory=Guard)
     budget: Budget = field(default_factory=Budget)
     autopilot: Autopilot = field(default_factory=Autopilot)
-    telemetry: Telemetry = field(default_factory=Telemetry)
     team: Team = field(default_factory=Team)
 
     def __post_init__(self) -> None:

@@ -9,6 +9,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+FORMAT = 1
+
 
 def read_object(path: str) -> "dict[str, Any]":
     """The file's JSON object, or an empty one if there is none to be had."""
@@ -20,14 +22,23 @@ def read_object(path: str) -> "dict[str, Any]":
     return value if isinstance(value, dict) else {}
 
 
+def dig(value: "Any", *keys: str) -> "Any":
+    """The value under the keys, or None wherever the path ends early."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
 def state_path(name: str) -> str:
     # Names hold ids that the client chose, and an id must never become a path.
     return own_path("state", "".join(char if char.isalnum() or char in "-." else "_" for char in name[:200]))
 
 
 def read_state(name: str) -> "dict[str, Any]":
-    return read_object(state_path(f"{name}.json"))
+    """State in another format counts as lost."""
+    state = read_object(state_path(f"{name}.json"))
+    return state if state.pop("state_format", FORMAT) == FORMAT else {}
 
 
 def write_state(name: str, value: "dict[str, Any]") -> None:
-    write_atomically(state_path(f"{name}.json"), json.dumps(value).encode(), durable=False)
+    write_atomically(state_path(f"{name}.json"), json.dumps(value | {"state_format": FORMAT}).encode(), durable=False)

@@ -1,6 +1,7 @@
 """The guard at each tool call. It meters the session, and speaks only to launches and to subagents."""
 
 import os
+from time import sleep
 
 from ctxtoll.core.units import folder_name, now_ms
 from ctxtoll.files.settings import load_settings
@@ -19,22 +20,34 @@ if TYPE_CHECKING:
 _LAUNCHERS = {"Agent": 1, "Task": 1, "Workflow": 0}
 # With these an agent hands in its work.
 _REPORTERS = ("StructuredOutput", "SubagentHandback")
+_POLL_SECONDS = 0.1
 
 
-def run(payload: "Object", at_ms: int = 0) -> "Object | None":
+def run(payload: "Object") -> "Object | None":
     if not (session_id := payload.get("session_id")):
         return None
     settings = load_settings()
-    with session_lock(session_id):
-        burn = Burn(session_id, at_ms or now_ms())
-        burn.catch_up(payload.get("transcript_path") or "", folder_name(payload.get("cwd") or ""), settings["prices"])
-        guard = Guard(burn, settings["guard"])
-        answer = _answer(guard, payload)
-        # News waits for a hook of the main conversation, which is the one that the user has on screen.
-        if "notice" in guard.state and not payload.get("agent_id") and "hook_event_name" in payload:
-            answer["systemMessage"] = guard.state.pop("notice")
-        guard.save()
-    return answer or None
+    transcript, project = payload.get("transcript_path") or "", folder_name(payload.get("cwd") or "")
+    while True:
+        with session_lock(session_id):
+            burn = Burn(session_id, now_ms())
+            burn.catch_up(transcript, project, settings["prices"])
+            guard = Guard(burn, settings["guard"])
+            if not (_may_be_held(payload) and guard.awaits_sizes()):
+                answer = _answer(guard, payload)
+                # News waits for a hook of the main conversation, which is the one that the user has on screen.
+                if "notice" in guard.state and not payload.get("agent_id") and "hook_event_name" in payload:
+                    answer["systemMessage"] = guard.state.pop("notice")
+                guard.save()
+                return answer or None
+        sleep(_POLL_SECONDS)
+
+
+def _may_be_held(payload: "Object") -> bool:
+    """Only launches and subagents' calls are."""
+    if payload.get("hook_event_name") == "PreToolUse":
+        return bool(payload.get("agent_id")) or payload.get("tool_name") in _LAUNCHERS
+    return "workflow_agent" in payload
 
 
 def _answer(guard: Guard, payload: "Object") -> "Object":

@@ -4,7 +4,7 @@ from ctxtoll.core.prices import USUAL_RATIOS, WEB_SEARCH_USD, PriceTable
 from ctxtoll.core.units import MINUTE_MS
 from ctxtoll.files.lock import Lock
 from ctxtoll.files.state import read_state, state_path, write_state
-from ctxtoll.live.machine import SPAN_MS, publish_burn
+from ctxtoll.live.machine import SPAN_MS, is_recent, publish_burn
 from ctxtoll.sources.tail import Response, changed_transcripts, read_tail
 
 TYPE_CHECKING = False
@@ -42,8 +42,10 @@ class Burn:
         self.transcript: str = saved.get("transcript", "")
         self._offsets: dict[str, int] = saved.get("offsets", {})
         # For each response its time, its dollars and, if an agent made it, its context.
-        self._spent = {key: row for key, row in saved.get("spent", {}).items() if row[0] > self._since_ms}
-        self._agents = {key: agent for key, agent in saved.get("agents", {}).items() if agent["at_ms"] > self._since_ms}
+        self._spent = {key: row for key, row in saved.get("spent", {}).items() if is_recent(row[0], now_ms)}
+        self._agents = {
+            key: agent for key, agent in saved.get("agents", {}).items() if is_recent(agent["at_ms"], now_ms)
+        }
 
     def catch_up(self, transcript: str, project: str, price_overrides: "dict[str, Any]") -> None:
         """Read what the session's transcripts have gained. The caller holds the session's lock."""
@@ -64,8 +66,8 @@ class Burn:
             publish_burn(self.session_id, project, (row[:2] for row in self._spent.values()), self.now_ms)
 
     def _add(self, agent_id: str, response: Response, cost_usd: float) -> None:
-        if response.at_ms > self.now_ms + MINUTE_MS:
-            return  # Written under a wrong clock, it would never expire.
+        if not is_recent(response.at_ms, self.now_ms):
+            return
         known = response.key in self._spent
         row = self._spent.setdefault(response.key, [response.at_ms, 0, response.context_tokens if agent_id else 0])
         row[1] = max(row[1], cost_usd)
@@ -79,8 +81,9 @@ class Burn:
     def cost_usd(self) -> float:
         return sum((cost for _, cost, _ in self._spent.values()), 0.0)
 
-    def agents_started(self, since_ms: int) -> int:
-        return sum(agent["first_ms"] > since_ms for agent in self._agents.values())
+    def sizes_of_new_agents(self, since_ms: int) -> list[int]:
+        """The context of each agent whose first reply came since then."""
+        return [agent["context_tokens"] for agent in self._agents.values() if agent["first_ms"] > since_ms]
 
     @property
     def agent_context_tokens(self) -> int:

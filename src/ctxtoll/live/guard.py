@@ -3,7 +3,7 @@
 from ctxtoll.core.units import MINUTE_MS
 from ctxtoll.files.state import read_state, write_state
 from ctxtoll.live.burn import Burn
-from ctxtoll.live.machine import SPAN_MS, machine_burn
+from ctxtoll.live.machine import SPAN_MS, is_recent, machine_burn
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,6 +11,9 @@ if TYPE_CHECKING:
 
 MEASURES = ("session_usd", "machine_usd", "agents", "agent_burst", "agent_context_tokens", "agent_tokens_per_minute")
 _BURST_MS = 30_000
+# An agent's size shows only with its first reply, which is its dearest. So many may start before any size is known.
+_UNSEEN_AGENTS = 5
+_SIZES_AWAITED_MS = 8000
 # The reply that made a call may not be on disk yet. So only a second new reply shows that an agent read a refusal.
 _REPLIES_TO_END = 2
 # For an agent whose transcript cannot be read: more refusals than one reply is likely to hold.
@@ -26,7 +29,7 @@ def paused_until_ms(now_ms: int) -> int:
 class Guard:
     """One session's standing. To change it, hold the session's lock and `save`.
 
-    A trip is a dict of `measure`, `value`, `limit` and `until_ms`.
+    A trip is a dict of `measure`, `value`, `limit` and `at_ms`. It holds for ten minutes.
     """
 
     def __init__(self, burn: Burn, limits: "dict[str, Any]") -> None:
@@ -42,12 +45,12 @@ class Guard:
     def lifted(self) -> bool:
         return self.state.get("lifted_until_ms", 0) > self._now_ms or bool(paused_until_ms(self._now_ms))
 
-    def _launches(self) -> list[int]:
-        return [at_ms for at_ms in self.state.get("launches", ()) if at_ms > self._now_ms - SPAN_MS]
+    def _launches(self, span_ms: int = SPAN_MS) -> list[int]:
+        return [at_ms for at_ms in self.state.get("launches", ()) if is_recent(at_ms, self._now_ms, span_ms)]
 
-    def _agents_since(self, since_ms: int) -> int:
+    def _agents_within(self, span_ms: int) -> int:
         """Transcripts show the agents that passed no launch hook, and launches those that have not written yet."""
-        return max(sum(at_ms > since_ms for at_ms in self._launches()), self.burn.agents_started(since_ms))
+        return max(len(self._launches(span_ms)), len(self.burn.sizes_of_new_agents(self._now_ms - span_ms)))
 
     def measures(self) -> dict[str, float]:
         own = self.burn.cost_usd
@@ -56,8 +59,8 @@ class Guard:
             "session_usd": own,
             # The machine's total counts only against the windows that cause it.
             "machine_usd": own + sum(others) if 2 * own >= max(others, default=0) else 0,
-            "agents": self._agents_since(self._now_ms - SPAN_MS),
-            "agent_burst": self._agents_since(self._now_ms - _BURST_MS),
+            "agents": self._agents_within(SPAN_MS),
+            "agent_burst": self._agents_within(_BURST_MS),
             "agent_context_tokens": self.burn.agent_context_tokens,
             "agent_tokens_per_minute": self.burn.agent_tokens_per_minute,
         }
@@ -68,20 +71,29 @@ class Guard:
         for level in levels:
             for name in MEASURES:
                 if measures[name] >= (limit := self.limits[f"{level}_{name}"]):
-                    until_ms = self._now_ms + SPAN_MS
-                    return {"measure": name, "value": measures[name], "limit": limit, "until_ms": until_ms}
+                    return {"measure": name, "value": measures[name], "limit": limit, "at_ms": self._now_ms}
         return None
 
     def standing(self, level: str) -> "dict[str, Any] | None":
         """The latest trip at this level, while it holds."""
         trip = self.state.get(level)
-        return trip if trip and trip["until_ms"] > self._now_ms else None
+        return trip if trip and is_recent(trip["at_ms"], self._now_ms) else None
 
     def holding(self) -> "dict[str, Any] | None":
         """What stands in the way of a new agent. A burst is soon over, so its trip holds, or a retry would pass."""
         asked = self.standing("ask")
         burst = asked if asked and asked["measure"] == "agent_burst" else None
         return self.standing("stop") or burst or self.reached("ask", "stop")
+
+    def awaits_sizes(self) -> bool:
+        """Whether a burst of agents may be heavy enough to trip a limit, and its first replies are worth waiting for."""
+        burst, sizes = self._launches(_BURST_MS), self.burn.sizes_of_new_agents(self._now_ms - _BURST_MS)
+        return (
+            len(sizes) < _UNSEEN_AGENTS <= len(burst)
+            and (not sizes or max(sizes) * _UNSEEN_AGENTS >= self.limits["ask_agent_context_tokens"])
+            and self._now_ms - burst[_UNSEEN_AGENTS - 1] < _SIZES_AWAITED_MS
+            and not (self.lifted or self.standing("stop"))
+        )
 
     def launch(self, agents: int) -> "dict[str, Any] | None":
         """Count the agents as launched, or give the trip that holds them back."""

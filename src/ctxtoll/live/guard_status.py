@@ -73,7 +73,7 @@ def standing(history: History, session_id: str) -> Standing:
     if guard.lifted:
         state, until_ms = "lifted", max(guard.state.get("lifted_until_ms", 0), paused_until_ms(history.now_ms))
     elif trip := guard.standing("stop"):
-        state, until_ms = "stopping", trip["until_ms"]
+        state, until_ms = "stopping", trip["at_ms"] + SPAN_MS
     name, burn = name_of(load_session(history.ledger, session_id)), guard.burn
     agents = int(guard.measures()["agents"])
     return Standing(session_id, name, round(burn.cost_usd, 6), agents, burn.agent_context_tokens, state, until_ms)

@@ -5,8 +5,8 @@ import os
 from ctxtoll.core.prices import USUAL_RATIOS, PriceTable
 from ctxtoll.core.units import dollars, duration, folder_name, printable, tokens
 from ctxtoll.files.settings import load_settings
-from ctxtoll.files.state import read_state
-from ctxtoll.live.machine import machine_burn
+from ctxtoll.files.state import dig, read_state
+from ctxtoll.live.machine import is_recent, machine_burn
 from ctxtoll.live.turns import Memory
 from ctxtoll.sources.tail import context_of
 
@@ -28,19 +28,13 @@ _LEAST_USEFUL_FIRST = (
 _FOLLOWS = {"context": "bar", "turns_left": "five_hour"}
 
 
-def _field(value: "Any", *path: str) -> "Any":
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
 def _number(value: object, *path: str) -> "Any":
-    value = _field(value, *path)
+    value = dig(value, *path)
     return value if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 1e15 else None
 
 
 def _text(value: object, *path: str) -> str:
-    value = _field(value, *path)
+    value = dig(value, *path)
     return printable(value) if isinstance(value, str) else ""
 
 
@@ -64,7 +58,7 @@ def _cells(text: str) -> int:
 
 
 def _context_tokens(window: object) -> int:
-    if not isinstance(usage := _field(window, "current_usage"), dict):
+    if not isinstance(usage := dig(window, "current_usage"), dict):
         # Older clients keep a running sum in this field, but those that send null mean it.
         known = isinstance(window, dict) and "current_usage" not in window
         return int(_number(window, "total_input_tokens") or 0) if known else 0
@@ -80,7 +74,7 @@ class _Line:
         self.segments: dict[str, tuple[str, str]] = {}
         self.advice: list[str] = []
         self.session_id, self.model = _text(payload, "session_id"), _text(payload, "model", "id")
-        self.context = _context_tokens(_field(payload, "context_window"))
+        self.context = _context_tokens(dig(payload, "context_window"))
         self.price = PriceTable(self.settings["prices"]).find(self.model)
         self.memory = Memory(self.session_id)
         wanted = os.environ.get("CC_SHOW_COST", "").strip().lower()
@@ -94,7 +88,7 @@ class _Line:
         """Reading these tokens from the cache, or writing them for so long: input-equivalents, and dollars if asked."""
         rates, unit = USUAL_RATIOS, 1.0
         if price := self.price:
-            rates = price.rates(_field(self.payload, "fast_mode") is True, long=price.is_long(count, self.now_ms))
+            rates = price.rates(dig(self.payload, "fast_mode") is True, long=price.is_long(count, self.now_ms))
             unit = price.base.input
         cost = count * (rates.write(cache_seconds) if cache_seconds else rates.read)
         return tokens(cost / unit if unit else 0), f" ({dollars(cost)})" if price and self.show_cost else ""
@@ -162,17 +156,17 @@ class _Line:
         return seen
 
     def cache(self) -> None:
-        cache = _field(self.payload, "prompt_cache")
+        cache = dig(self.payload, "prompt_cache")
         count, expires_at = _number(cache, "recache_tokens_if_cold"), _number(cache, "expires_at")
-        left_ms = 0 if _field(cache, "warm") is False else expires_at and expires_at * 1000 - self.now_ms
-        if count and left_ms is not None and _field(cache, "caching_observed") is not False:
+        left_ms = 0 if dig(cache, "warm") is False else expires_at and expires_at * 1000 - self.now_ms
+        if count and left_ms is not None and dig(cache, "caching_observed") is not False:
             cold = "".join(self.priced(count, 3600 if _text(cache, "ttl") == "1h" else 300))
             if left_ms > 0:
                 left = duration(left_ms) if left_ms >= 60_000 else "<1m"
                 self.add("cache", f"cold in {left}, then {cold}", YELLOW if left_ms < 120_000 else DIM)
             else:
                 self.add("cache", f"cache cold, next turn {cold}", YELLOW)
-        causes = _field(cache, "last_miss_cause", "causes")
+        causes = dig(cache, "last_miss_cause", "causes")
         if isinstance(causes, list) and causes:
             age = self.memory.turns_since("miss", _number(cache, "last_miss_at") or 0)
             if age < _MISS_SHOWN_TURNS:
@@ -188,7 +182,7 @@ class _Line:
             self.add("burning", f"▲ {_short(printable(project)) or 'another window'} burning", RED)
         guard = read_state(f"guard-{session_id}")
         for level, text in ("ask", "guard: at its limit"), ("stop", "guard: agents stopped"):
-            if (_number(guard, level, "until_ms") or 0) > now_ms:
+            if is_recent(_number(guard, level, "at_ms") or 0, now_ms):
                 self.add("guard", text, RED)
         budget = read_state("budget")
         if budget.get("share") and budget["until_ms"] > now_ms:
@@ -229,4 +223,4 @@ def status_line(payload: object, now_ms: int) -> str:
         line.memory.save(window, quota, now_ms)
     except OSError:
         pass  # A full disk costs the counts, not the line.
-    return line.fitted() if _field(payload, "model") or line.context or line.session_id else ""
+    return line.fitted() if dig(payload, "model") or line.context or line.session_id else ""

@@ -1,5 +1,6 @@
 // A workflow's agents pass no hook that can refuse them. This puts each to the guard, and its question to the user.
 const ALLOW = "Allow more agents"
+const PATIENCE_MS = 20000 // The guard may wait for a burst's first replies.
 const answers = new Map() // One question for each workflow, however many of its agents are waiting.
 
 async function allowed($, question) {
@@ -20,12 +21,12 @@ export function register(on) {
     const session_id = await $.session.id()
     const { runId } = e.workflow
     if (!answers.has(runId)) {
-      const { question } = await ctxtoll($, "guard", { session_id, workflow_agent: "may ask" })
+      const { question } = await ctxtoll($, "guard", { session_id, workflow_agent: "may ask" }, PATIENCE_MS)
       if (!question) return next(e)
       if (!answers.has(runId)) answers.set(runId, consent($, session_id, question))
     }
     await answers.get(runId)
-    const { deny } = await ctxtoll($, "guard", { session_id, workflow_agent: "answered" })
+    const { deny } = await ctxtoll($, "guard", { session_id, workflow_agent: "answered" }, PATIENCE_MS)
     return deny ? { deny } : next(e)
   })
 }

@@ -13,7 +13,11 @@ def _checks(_: Setup) -> Iterator[Check]:
 feature = Feature(
     summary="Stops a runaway fan-out of subagents.",
     wiring=lambda _: Wiring(
-        hooks=[Hook("PreToolUse", "guard"), Hook("PostToolUse", "guard", "Agent|Task|Workflow"), Hook("Stop", "guard")],
+        hooks=[
+            Hook("PreToolUse", "guard", timeout_seconds=20),  # It may wait for a burst's first replies.
+            Hook("PostToolUse", "guard", "Agent|Task|Workflow"),
+            Hook("Stop", "guard"),
+        ],
         mod="guard.js",
     ),
     on_by_default=True,
