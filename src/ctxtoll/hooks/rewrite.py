@@ -73,7 +73,7 @@ def _take_figures(tally: Tally, payload: "Json") -> None:
     tally.model = payload["model"]
     tally.set_context(payload["context_tokens"] or tally.context_tokens)
     tally.survey(payload["messages"])
-    tally.expires_ms = payload.get("expires_ms") or tally.expires_ms
+    tally.expires_ms = payload["expires_ms"]
     tally.cache_seconds = {"1h": 3600, "5m": 300}.get(payload.get("ttl", ""), tally.cache_seconds)
 
 

@@ -1,6 +1,6 @@
 // Only a compaction can replace the history, so each command runs /compact with words that mark it as ours.
 const MARK = "by ctxtoll /"
-let resumedTokens
+let resumed = {} // Until its first response, the client says what it knows only at the start.
 
 function commandOf(e) {
   const command = e.instructions?.startsWith(MARK) ? e.instructions.slice(MARK.length) : ""
@@ -20,14 +20,18 @@ async function compactSoon($, command) {
 
 async function figures($, e) {
   const { context, promptCache } = await $.session.usage()
-  const context_tokens = context.tokens ?? resumedTokens ?? 0
-  const model = await $.session.model()
-  return { command: commandOf(e), model, context_tokens, expires_ms: promptCache?.expiresAt, ttl: promptCache?.ttl }
+  return {
+    command: commandOf(e),
+    model: await $.session.model(),
+    context_tokens: context.tokens ?? resumed.context_tokens ?? 0,
+    expires_ms: promptCache?.expiresAt ?? (resumed.prompt_cache_likely_expired ? 1 : 0),
+    ttl: promptCache?.ttl,
+  }
 }
 
 export function register(on) {
   on("classic.SessionStart", async ($, e, next) => {
-    resumedTokens = e.context_tokens
+    resumed = e
     return isOurRestart(e) ? {} : next(e)
   })
 
