@@ -15,7 +15,10 @@ from ctxtoll.store.spend import Selection, sum_spend, total_of
 
 
 class SessionReport(Struct, frozen=True):
-    """`totals` include `subagents`. Only a distilled or trimmed copy has an `index`."""
+    """`totals` include `subagents`. Only a distilled or trimmed copy has an `index`.
+
+    `other_usd` is what no band of the timeline carries: mostly subagents and cache rebuilds.
+    """
 
     session_id: str
     name: str
@@ -26,6 +29,7 @@ class SessionReport(Struct, frozen=True):
     totals: Figures
     subagents: Figures
     timeline: Timeline
+    other_usd: float
     index: Index | None
 
 
@@ -34,6 +38,7 @@ def session_report(history: History, session_id: str) -> SessionReport:
     session, path = load_session(ledger, session_id), transcript_path(ledger, session_id)
     main = next((thread for thread in load_threads(ledger, session_id) if not thread.agent_id), None)
     by_thread = sum_spend(ledger, history.prices, Selection(session_ids=(session_id,)), "agent_id")
+    total, over_time = total_of(by_thread.values()), timeline(history, Query(), session_id)
     return SessionReport(
         session_id,
         name_of(session),
@@ -41,8 +46,9 @@ def session_report(history: History, session_id: str) -> SessionReport:
         main.model if main else None,
         main.context_tokens if main else 0,
         bool(path and os.path.isfile(path)),
-        Figures(**figures_of(total_of(by_thread.values()))),
+        Figures(**figures_of(total)),
         Figures(**figures_of(total_of(tally for (agent_id,), tally in by_thread.items() if agent_id))),
-        timeline(history, Query(), session_id),
+        over_time,
+        round(total.priced_usd - sum(band.cost_usd for band in over_time.bands), 9),
         read_index(session_id),
     )

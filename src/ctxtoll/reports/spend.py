@@ -1,18 +1,16 @@
 """Each day's spend, split in several ways, with hidden spend beside it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import date, timedelta
 
 from msgspec import Struct
 
 from ctxtoll.core.calendar import day_numbered
-from ctxtoll.core.units import folder_name
 from ctxtoll.ingest.history import History
 from ctxtoll.reports.hidden import Hidden, hidden_report
 from ctxtoll.reports.query import Query, select
 from ctxtoll.reports.usage import Figures, figures_of, unpriced_models
-from ctxtoll.reports.why.causes import REST
 from ctxtoll.store import spend as store
 from ctxtoll.store.spend import Selection, Tally, sum_spend, total_of
 
@@ -28,7 +26,6 @@ class Series(Struct, frozen=True):
     """`daily_usd` has an entry for each of the report's days. The cost is None where nothing has a price."""
 
     key: str | None  # None for the rest of a stack.
-    name: str
     cost_usd: float | None
     daily_usd: list[float]
 
@@ -54,14 +51,6 @@ def split_of(tally: Tally) -> dict[str, float]:
     }
 
 
-def project_names(projects: Iterable[str]) -> dict[str, str]:
-    """Each project's folder name, or its path where another has the same."""
-    by_name = defaultdict(list)
-    for project in projects:
-        by_name[folder_name(project)].append(project)
-    return {project: project if len(alike) > 1 else name for name, alike in by_name.items() for project in alike}
-
-
 def spend(history: History, query: Query, groupings: Sequence[str], widest: int | None = None) -> Spend:
     """`groupings` are of COLUMNS, or TOKEN_KIND. Series come dearest first, and those past `widest` become one."""
     ledger, prices, selection = history.ledger, history.prices, select(history, query)
@@ -79,13 +68,13 @@ def spend(history: History, query: Query, groupings: Sequence[str], widest: int 
         else:
             tallies = sum_spend(ledger, prices, selection, COLUMNS[grouping], day)
             cells = [(key or "", at, tally.cost_usd) for (key, at), tally in tallies.items()]
-        return _stack(cells, days, widest, grouping == "project")
+        return _stack(cells, days, widest)
 
     return Spend(
         days,
         {grouping: stack(grouping) for grouping in groupings},
-        _series("", "", [(model, at, tally.cost_usd) for (model, at), tally in visible.items()], days),
-        _series("", "", unseen, days).daily_usd,
+        _series("", [(model, at, tally.cost_usd) for (model, at), tally in visible.items()], days),
+        _series("", unseen, days).daily_usd,
         hidden,
         Figures(**figures_of(total_of(visible.values()))),
         unpriced_models(history, {model for model, _ in visible} | set(hidden.unpriced_models)),
@@ -104,22 +93,21 @@ def _days(history: History, selection: Selection, spent: set[date]) -> list[date
     return [first + timedelta(step) for step in range(length)] if length <= _MOST_DAYS else sorted(spent)
 
 
-def _stack(cells: list[Cell], days: list[date], widest: int | None, of_projects: bool) -> list[Series]:
+def _stack(cells: list[Cell], days: list[date], widest: int | None) -> list[Series]:
     groups = defaultdict(list)
     for cell in cells:
         groups[cell[0]].append(cell)
     keys = sorted(groups, key=lambda key: (-sum(usd or 0 for _, _, usd in groups[key]), key))
-    names = project_names(keys) if of_projects else {}
     named = keys if widest is None or len(keys) <= widest + 1 else keys[:widest]
-    stack = [_series(key, names.get(key, key) or "(none)", groups.pop(key), days) for key in named]
+    stack = [_series(key, groups.pop(key), days) for key in named]
     rest = [cell for group in groups.values() for cell in group]
-    return [*stack, _series(None, REST, rest, days)] if rest else stack
+    return [*stack, _series(None, rest, days)] if rest else stack
 
 
-def _series(key: str | None, name: str, cells: Sequence[Cell], days: list[date]) -> Series:
+def _series(key: str | None, cells: Sequence[Cell], days: list[date]) -> Series:
     daily = dict.fromkeys(days, 0.0)
     for _, number, cost_usd in cells:
         daily[day_numbered(number)] += cost_usd or 0
     is_priced = not cells or any(cost_usd is not None for _, _, cost_usd in cells)
     total_usd = round(sum(daily.values()), 9) if is_priced else None
-    return Series(key, name, total_usd, [round(cost_usd, 9) for cost_usd in daily.values()])
+    return Series(key, total_usd, [round(cost_usd, 9) for cost_usd in daily.values()])

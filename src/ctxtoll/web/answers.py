@@ -25,7 +25,7 @@ from ctxtoll.reports.query import Query
 from ctxtoll.reports.replay.report import replay
 from ctxtoll.reports.savings import savings
 from ctxtoll.reports.session import session_report
-from ctxtoll.reports.spend import project_names, spend
+from ctxtoll.reports.spend import spend
 from ctxtoll.reports.spend_sheet import spend_csv
 from ctxtoll.reports.spreadsheet import usage_csv
 from ctxtoll.reports.usage import history_starts, usage
@@ -70,7 +70,8 @@ def _setup(history: History, _: Asked, source: Source) -> object:
         "demo": source.demo,
         "views": source.views,
         "groupings": source.groupings,
-        "projects": project_names(load_projects(history.ledger)),
+        "can_audit": source.offers("audit"),
+        "projects": load_projects(history.ledger),
         "timezone": history.calendar.name,
         "today": history.calendar.day(history.now_ms),
         "history_starts": history_starts(history),

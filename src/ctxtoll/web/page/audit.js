@@ -30,7 +30,7 @@ export function auditCard(report, setup) {
   }
 
   show(project);
-  const names = projects.map((key) => [key, setup.projects[key] ?? key]);
+  const names = projects.map((key) => [key, setup.projectName(key)]);
   const button = h("button.primary", { onclick: () => measure(project) }, "Run the audit");
   return card(["Parts, and what to cut", null, choice("audited", "Project to audit", names, project, show), button], body);
 }

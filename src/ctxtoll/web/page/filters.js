@@ -13,7 +13,7 @@ export function filterControls(setup) {
   const range = !until && Object.hasOwn(RANGES, since ?? "") ? (since ?? "") : CHOSEN;
   const setRange = (value) =>
     go(value === CHOSEN ? { since: setup.history_starts, until: setup.today } : { since: value, until: null });
-  const projects = Object.entries({ ...(project && { [project]: project }), ...setup.projects });
+  const projects = [...new Set([...setup.projects, project])].filter(Boolean).map((path) => [path, setup.projectName(path)]);
   projects.sort((one, other) => one[1].localeCompare(other[1]));
   return [
     choice("project", "Project", [["", "All projects"], ...projects], project, (value) => go({ project: value })),

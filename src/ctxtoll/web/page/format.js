@@ -52,14 +52,16 @@ export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const folderName = (path) => path?.split(/[\\/]/).findLast(Boolean) ?? path ?? "";
 export const wholePercent = (share) => `${fixed(share * 100)}%`;
 
-/** A function that gives the last two parts of each of these paths, or as many more as tell it from the others. */
-export function shortener(paths) {
+/** A function that gives the last parts of each of these paths: `least` of them, or as many as tell it apart. */
+export function shortener(paths, least = 2) {
   const end = (path, length) => path.split(/[\\/]/).slice(-length).join("/");
+  const alike = [];
+  const isShared = (path, length) =>
+    (alike[length] ??= Map.groupBy(new Set(paths), (one) => end(one, length))).get(end(path, length))?.length > 1;
   return (path) => {
-    let length = 2;
-    const isLike = (other) => other !== path && end(other, length) === end(path, length);
-    while (length < path.length && paths.some(isLike)) length++;
-    return end(path, length);
+    let length = least;
+    while (length < path.length && isShared(path, length)) length++;
+    return end(path, length) || path;
   };
 }
 

@@ -4,7 +4,7 @@ import { here, link } from "./address.js";
 import { report, takeKey } from "./api.js";
 import { dropUnseenCharts } from "./charts.js";
 import { fill, h } from "./dom.js";
-import { capital, count } from "./format.js";
+import { capital, count, shortener } from "./format.js";
 import { failure, loading, notice } from "./states.js";
 import floor from "./views/floor.js";
 import now from "./views/now.js";
@@ -53,6 +53,7 @@ async function draw() {
   try {
     await takeKey();
     const setup = await ask("setup");
+    setup.projectName = shortener(setup.projects, 1);
     const { view: asked, state } = here();
     const view = setup.views.includes(asked) ? asked : setup.views[0];
     frame(setup, view);

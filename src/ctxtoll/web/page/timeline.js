@@ -1,4 +1,4 @@
-// One session's context over time: stacked causes, with a lane of marks above them.
+// One session's context over time: stacked causes, with marks above them. Subagents have a lane of their own.
 
 import { causeColour } from "./causes.js";
 import { chart, resolve } from "./charts.js";
@@ -8,7 +8,7 @@ import { dollars, fixed, moment, tokens } from "./format.js";
 export const MARKS = { subagent: "A", "cold start": "∗", distillation: "D", compaction: "C" };
 const RADIUS = 8;
 
-function markLane(marks) {
+function markLanes(marks, agentLane) {
   const [ink, paper, muted] = ["var(--text)", "var(--card)", "var(--muted)"].map(resolve);
   const ordered = Object.keys(MARKS).flatMap((kind) => marks.filter((mark) => mark.kind === kind));
   return {
@@ -16,7 +16,7 @@ function markLane(marks) {
       pen.save();
       Object.assign(pen, { font: "700 10px system-ui", textAlign: "center", textBaseline: "middle", strokeStyle: muted });
       for (const { kind, point } of ordered) {
-        const [x, y] = [scales.x.getPixelForValue(point + 1), area.top - RADIUS - 6];
+        const [x, y] = [scales.x.getPixelForValue(point + 1), area.top - RADIUS - 4 - (kind === "subagent" ? 0 : agentLane)];
         const isMajor = kind === "compaction" || kind === "distillation";
         if (kind !== "subagent") {
           pen.setLineDash([2, 3]);
@@ -39,6 +39,7 @@ function markLane(marks) {
 /** `choose` hears the position of the band that was clicked. */
 export function timelineChart({ points, bands, marks }, choose) {
   const isFew = points.length < 3; // Too few for an area to have any width.
+  const agentLane = marks.some((mark) => mark.kind === "subagent") ? 2 * RADIUS + 3 : 0;
   const bandAt = (event, { scales }) => {
     const point = Math.round(scales.x.getValueForPixel(event.x)) - 1;
     let above = scales.y.getValueForPixel(event.y);
@@ -67,9 +68,9 @@ export function timelineChart({ points, bands, marks }, choose) {
       label: (item) => `${tokens(item.raw)}  ${item.dataset.label}`,
       footer: ([item]) => marks.filter((mark) => mark.point === item?.dataIndex).slice(0, 5).map(markText),
     },
-    plugins: [markLane(marks)],
+    plugins: [markLanes(marks, agentLane)],
     options: {
-      layout: { padding: { top: 3 * RADIUS, right: RADIUS } },
+      layout: { padding: { top: 2 * RADIUS + 6 + agentLane, right: RADIUS } },
       onClick: (event, _, drawn) => bandAt(event, drawn) >= 0 && choose(bandAt(event, drawn)),
       onHover: (event, _, drawn) => drawn.canvas.classList.toggle("pointing", bandAt(event, drawn) >= 0),
     },

@@ -1,14 +1,14 @@
 // A treemap of buttons. Area is cost.
 
 import { fill, h } from "./dom.js";
-import { dollars, shortener } from "./format.js";
+import { dollars, folderName, shortener } from "./format.js";
 
 const HEAD_PX = 28;
 const LEAST_PX = 4;
 
 /** The squarified layout: a strip along the short side takes branches while that makes them squarer. */
 function layOut(branches, width, height) {
-  const waiting = branches.filter((branch) => branch.cost_usd > 0).sort((one, other) => other.cost_usd - one.cost_usd);
+  const waiting = branches.filter((branch) => branch.cost_usd > 0);
   const scale = (width * height) / waiting.reduce((sum, branch) => sum + branch.cost_usd, 0);
   const boxes = [];
   let [x, y] = [0, 0];
@@ -17,7 +17,8 @@ function layOut(branches, width, height) {
     const side = isColumn ? height - y : width - x;
     const areas = waiting.map((branch) => branch.cost_usd * scale);
     const depthOf = (length) => areas.slice(0, length).reduce((sum, area) => sum + area) / side;
-    const worst = (length) => Math.max(areas[0] / depthOf(length) ** 2, depthOf(length) ** 2 / areas[length - 1]);
+    const stretch = (area, depth) => Math.max(area / depth ** 2, depth ** 2 / area);
+    const worst = (length) => Math.max(...areas.slice(0, length).map((area) => stretch(area, depthOf(length))));
     let length = 1;
     while (length < areas.length && worst(length + 1) <= worst(length)) length++;
     const depth = depthOf(length);
@@ -42,7 +43,7 @@ export function treemap(branches, colourOf, open) {
       const nests = branch.children.length > 0 && width > 130 && height > 3 * HEAD_PX;
       const place = { "--x": `${x}px`, "--y": `${y}px`, "--width": `${width}px`, "--height": `${height}px` };
       const title = `${path.join(" › ")}: ${dollars(branch.cost_usd)}`;
-      const amount = (nests || height > 46) && h("span.amount", dollars(branch.cost_usd));
+      const amount = (nests || (height > 46 && width > 60)) && h("span.amount", dollars(branch.cost_usd));
       return h(
         nests ? ".tile.nests" : ".tile",
         { ...place, "--colour": keys.length ? null : colourOf(branch), "data-depth": keys.length },
@@ -50,7 +51,7 @@ export function treemap(branches, colourOf, open) {
           "button",
           // The list beside the map has the same branches, in an order that suits a keyboard.
           { title, "aria-label": title, tabindex: -1, onclick: () => open(branch.children.length ? path : keys) },
-          width > 58 && height > 26 && [h("span.clip", short(branch.key)), amount],
+          width > 44 && height > 26 && [h("span.clip", (width > 150 ? short : folderName)(branch.key)), amount],
         ),
         nests && h(".within", tiles(branch.children, path, width - 8, height - HEAD_PX - 4)),
       );

@@ -5,11 +5,12 @@ import { auditCard } from "../audit.js";
 import { chart, resolve } from "../charts.js";
 import { h } from "../dom.js";
 import { filterControls } from "../filters.js";
-import { count, day, dollars, folderName, percent, tokens } from "../format.js";
+import { count, day, dollars, percent, tokens } from "../format.js";
 import { barList, card, columns, disclosure, heading, stat, stats } from "../parts.js";
 import { nothingSelected, warning } from "../states.js";
 import { table } from "../table.js";
 
+const WEEK_MS = 7 * 24 * 3_600_000;
 const ROWS = 6;
 const FINDINGS = 4;
 
@@ -37,9 +38,9 @@ export default async function floor({ setup, ask }) {
       weekly(report.by_week),
       report.findings.length > 0 && warning(report.findings.slice(0, FINDINGS).join("\n")),
     ),
-    auditCard(report, setup),
+    setup.can_audit && auditCard(report, setup),
     columns(
-      group("By project", report.by_project.slice(0, ROWS), (key) => setup.projects[key] ?? folderName(key)),
+      group("By project", report.by_project.slice(0, ROWS), setup.projectName),
       group("By client", report.by_client),
       group("By client version", report.by_version.slice(-ROWS)),
     ),
@@ -47,19 +48,26 @@ export default async function floor({ setup, ask }) {
 }
 
 function weekly(weeks) {
+  const starts = weeks.map((week) => Date.parse(week.key));
+  const everyWeek = Array.from({ length: (starts.at(-1) - starts[0]) / WEEK_MS + 1 }, (_, at) => starts[0] + at * WEEK_MS);
   const colour = resolve("var(--series-2)");
   const faint = colour.replace(")", ", 0.16)");
   const series = (label, field, look) => ({ label, data: weeks.map((week) => week[field]), cubicInterpolationMode: "monotone", ...look });
   const edge = { borderWidth: 0, pointRadius: weeks.length > 1 ? 0 : 4, backgroundColor: faint };
   const frame = chart("The floor in each week. The table below has the figures.", {
     type: "line",
-    labels: weeks.map((week) => day(week.key)),
+    labels: starts,
     datasets: [
       series("min", "min_tokens", edge),
       series("median", "median_tokens", { borderColor: colour, backgroundColor: colour, borderWidth: 2.5, pointRadius: 3.5 }),
       series("max", "max_tokens", { ...edge, fill: 0 }),
     ],
-    x: { offset: weeks.length === 1 },
+    x: {
+      type: "linear",
+      bounds: "data",
+      afterBuildTicks: (axis) => (axis.ticks = everyWeek.map((value) => ({ value }))),
+      ticks: { callback: (ms) => day(new Date(ms).toISOString()) },
+    },
     tick: tokens,
     tooltip: {
       title: ([item]) => `Week of ${weeks[item.dataIndex].key} · ${count(weeks[item.dataIndex].sessions, "session")}`,

@@ -34,9 +34,11 @@ function noTimeline({ session_id, has_transcript }) {
   return notice("No context to draw", next);
 }
 
-function overTime({ session_id, timeline }, figures, firstCause) {
+function overTime({ session_id, timeline, other_usd }, figures, firstCause) {
   const { bands, marks, points } = timeline;
   const ranked = bands.toSorted((one, other) => other.cost_usd - one.cost_usd);
+  const whole = link("why", { session: session_id, since: null, until: null, project: null });
+  const other = { name: "(everything else)", detail: "such as rebuilds, subagents", weight: other_usd, colour: causeColour(), figures: [dollars(other_usd)], href: whole };
   const [causes, items] = [h("div"), h("div", { "aria-live": "polite" })];
   const pick = (band) => {
     remember({ band: band.cause });
@@ -55,7 +57,7 @@ function overTime({ session_id, timeline }, figures, firstCause) {
       "aria-pressed": band === chosen,
       onclick: () => pick(band),
     });
-    fill(causes, barList(ranked.map(row)));
+    fill(causes, barList([...ranked.map(row), ...(other_usd >= 0.005 ? [other] : [])]));
     fill(items, h(".card-head", h("h2", "Dearest items"), h("span.muted", chosen.cause)), dearest(chosen));
   }
 
@@ -72,7 +74,6 @@ function overTime({ session_id, timeline }, figures, firstCause) {
     ["Detail", (mark) => h("span.clip", mark.detail === mark.kind ? "" : mark.detail), "grow"],
     ["Cost", (mark) => dollars(mark.cost_usd), "right"],
   ];
-  const whole = h("a", { href: link("why", { session: session_id }) }, "With subagents and rebuilds");
   return [
     card(
       null,
@@ -82,7 +83,7 @@ function overTime({ session_id, timeline }, figures, firstCause) {
       h("ul.legend", bands.map(key)),
       marks.length > 0 && disclosure("The marks as a table", () => table(markColumns, marks)),
     ),
-    columns(card(["What each cause cost", null, whole], causes), card(null, items)),
+    columns(card(["What each cause cost", null, h("a", { href: whole }, "As a treemap")], causes), card(null, items)),
   ];
 }
 

@@ -15,6 +15,9 @@ export default async function spend({ setup, state, ask }) {
   const top = heading("Spend", "Where it went, day by day.", filterControls(setup), exportButton("spend.csv", () => ({ by })));
   if (!report.days.length) return [top, nothingSelected("spend")];
 
+  for (const [grouping, stack] of Object.entries(report.stacks)) {
+    report.stacks[grouping] = dressed(stack, grouping === "project" ? setup.projectName : String);
+  }
   const picture = h("div", daily(report, by));
   const restack = (grouping) => {
     remember({ by: (by = grouping) });
@@ -42,11 +45,15 @@ function totals({ totals, hidden }) {
   );
 }
 
-const coloured = (stack) => stack.map((series, at) => ({ ...series, colour: colourOf(series.key == null ? null : at) }));
+function dressed(stack, nameOf) {
+  const rest = { name: "(everything else)", colour: colourOf(null) };
+  const own = (key, at) => ({ name: nameOf(key) || "(none)", colour: colourOf(at) });
+  return stack.map((series, at) => ({ ...series, ...(series.key == null ? rest : own(series.key, at)) }));
+}
 
 function daily(report, by) {
   const hidden = { name: "hidden", daily_usd: report.hidden_daily_usd, colour: "hatched" };
-  const stack = [...coloured(report.stacks[by]), ...(report.hidden.totals.hidden_usd ? [hidden] : [])];
+  const stack = [...report.stacks[by], ...(report.hidden.totals.hidden_usd ? [hidden] : [])];
   const frame = chart(`Cost on each day by ${by}. The table below has the figures.`, {
     type: "bar",
     labels: report.days.map(day),
@@ -84,10 +91,10 @@ function breakdown(report, grouping) {
     figures: [dollars(series.cost_usd), series.cost_usd ? wholePercent(series.cost_usd / report.totals.cost_usd) : ""],
     href: grouping === "project" && series.key ? varied({ project: series.key }) : null,
   });
-  return card(`By ${grouping}`, barList(coloured(report.stacks[grouping]).map(row)));
+  return card(`By ${grouping}`, barList(report.stacks[grouping].map(row)));
 }
 
-function hiddenCard({ rows, sessions, came_back, telemetry_on, last_event_ms }) {
+function hiddenCard({ rows, totals, sessions, came_back, telemetry_on, last_event_ms }) {
   const row = (one) => ({
     name: one.key,
     title: one.name,
@@ -99,7 +106,7 @@ function hiddenCard({ rows, sessions, came_back, telemetry_on, last_event_ms }) 
   const dearest = rows.find((one) => one.switch === "on");
   return card(
     ["Hidden spend", "requests in no transcript"],
-    barList(rows.map(row)),
+    rows.length ? barList(rows.map(row)) : h("p", totals.hidden_usd == null ? "Not measured yet." : "None was found."),
     came_back.length > 0 && warning(`No longer off: ${came_back.join(", ")}. Run \`ctxtoll hidden verify\`.`),
     sessions.unknown > 0 && footnote(`Unknown for ${count(sessions.unknown, "session")}: still open, killed, or from an older client.`),
     dearest && footnote(prose(`To stop ${dearest.name.toLowerCase()}: \`ctxtoll hidden off ${dearest.key}\``)),

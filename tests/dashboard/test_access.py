@@ -1,0 +1,140 @@
+import json
+import stat
+import sys
+import time
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import quote
+
+import psutil
+import pytest
+
+from ctxtoll.web.source import ACTIONS, VIEWS
+from tests.support.browser import Served, dashboard
+from tests.support.client_sessions import wait_until
+from tests.support.home import prompt, response
+from tests.support.otlp import as_json, event, free_port
+
+JOBS = ["setup", *sorted({job for jobs in VIEWS.values() for job in jobs})]
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs file modes, signals and shell scripts")
+
+
+@pytest.fixture
+def session(home):
+    return home.session().add(prompt(), response(), {"type": "ai-title", "aiTitle": "Private plans"})
+
+
+def transcripts(home):
+    return sorted(home.claude.rglob("*.jsonl"))
+
+
+def test_nothing_is_shown_or_changed_without_the_key_or_for_another_site(home, session):
+    with dashboard(home) as served:
+        strangers = [
+            *((401, {"Authorization": given}) for given in ("", "Bearer ", "Bearer é", f"Bearer {served.key[:-1]}")),
+            *((403, {"Host": host}) for host in ("example.com", f"127.0.0.1.example.com:{served.port}", "")),
+            *((403, {"Origin": origin}) for origin in ("https://example.com", "null", "http://127.0.0.1:1")),
+        ]
+        for job in JOBS:
+            path, method = f"/api/{job}?session={session.id}&preview=false", "POST" if job in ACTIONS else "GET"
+            for status, headers in strangers:
+                assert served.request(path, method, **headers)[0] == status, (job, headers)
+        assert served.request(f"/api/distill?session={session.id}&preview=false")[0] == 405
+        assert served.request("/api/key", "POST", Authorization="")[0] == 401
+        assert served.request("/", Host="example.com")[0] == 403
+        assert served.request("/%2e%2e/access.py")[0] == 404
+        assert transcripts(home) == [session.path]
+        own = {"Host": "localhost:9", "Origin": "http://localhost:9"}  # As through an SSH tunnel.
+        assert b"Private plans" in served.request("/api/sessions", **own)[1]
+        with urllib.request.urlopen(served.origin) as page:
+            assert "frame-ancestors 'none'" in page.headers["Content-Security-Policy"]
+        (listening,) = [one for one in psutil.Process(served.process.pid).net_connections() if one.status == "LISTEN"]
+        assert listening.laddr.ip == "127.0.0.1"
+
+
+def test_actions_take_a_whole_id_and_no_path_name_or_prefix(home, session):
+    with dashboard(home) as served:
+        for given in str(session.path), session.path.name, f"../{session.id}", session.id[:8], "Private plans", "":
+            for action in ACTIONS:
+                status, body = served.request(f"/api/{action}?preview=false&session={quote(given)}", "POST")
+                assert (status, json.loads(body)["message"]) == (400, "No session has this id.")
+        assert served.request(f"/api/distill?session={session.id}&path=x", "POST")[0] == 400
+        assert served.request(f"/api/distill?session={session.id}&rules=all", "POST")[0] == 400
+        assert served.json(f"distill?session={session.id}", "POST")["distillation"]["session_id"] is None
+        assert transcripts(home) == [session.path]
+        assert "not on this machine" in served.request(f"/api/audit?session={session.id}", "POST")[1].decode()
+
+
+@posix
+def test_each_server_has_a_private_key_of_its_own_and_leaves_nothing_behind(home):
+    with dashboard(home) as first:
+        (stored,) = [path for path in home.own.rglob("*") if path.is_file() and first.key.encode() in path.read_bytes()]
+        assert stat.S_IMODE(stored.stat().st_mode) == 0o600
+    assert not stored.exists()
+    with dashboard(home, "--port", first.port) as second:
+        assert first.request("/api/setup")[0] == 401
+        assert second.request("/api/setup")[0] == 200
+        workers = psutil.Process(second.process.pid).children()
+        second.process.kill()
+    assert workers
+    wait_until(lambda: not any(one.is_running() and one.status() != psutil.STATUS_ZOMBIE for one in workers))
+
+
+@posix
+def test_open_gives_the_browser_a_ticket_that_works_once(home, visit):
+    script, opened = home.path / "browser", home.path / "opened"
+    script.write_text(f'#!/bin/sh\necho "$1" > {opened}.tmp; mv {opened}.tmp {opened}\n', encoding="utf-8")
+    script.chmod(0o755)
+    with dashboard(home, "--open", env={"BROWSER": str(script)}) as served:
+        wait_until(opened.exists)
+        address = opened.read_text(encoding="utf-8").strip()
+        assert served.key not in address
+        page = visit(served, address)
+        assert "No session is open" in page.inner_text("main")
+        assert page.url == f"{served.origin}/#/"
+        again = visit(served, address)
+        assert "good for one visit" in again.inner_text("main")
+        again.faults.clear()
+        assert "needs the server's key" in visit(served, served.origin).inner_text("main")
+
+
+def test_the_receiver_that_telemetry_started_serves_the_dashboard(home, session):
+    from ctxtoll.install.launch import hook_argv
+
+    home.run("enable", "telemetry", "--port", port := free_port())
+    receiver = psutil.Popen(hook_argv("receiver"), env=home.env, stdin=-3)
+    try:
+        wait_until((home.own / f"server-{port}.json").exists)
+        said = home.run("serve").stdout
+        assert "already serving" in said
+        assert Served(said.split()[-1]).json("sessions")["rows"][0]["name"] == "Private plans"
+    finally:
+        receiver.kill()
+        receiver.wait()
+
+
+@posix
+def test_a_stuck_job_holds_up_neither_other_views_nor_the_receiver_and_a_dead_worker_is_replaced(home, session):
+    with dashboard(home) as served, ThreadPoolExecutor() as threads:
+        served.json("setup")
+        (worker,) = psutil.Process(served.process.pid).children()
+        worker.suspend()
+        stuck = threads.submit(served.request, "/api/why")
+        time.sleep(0.5)
+        try:
+            assert served.json("spend")["totals"]["requests"] == 1
+            assert served.request("/v1/logs", "POST", as_json(event("compact")))[0] == 200
+            assert not stuck.done()
+        finally:
+            worker.kill()
+        assert stuck.result()[0] == 500
+        assert served.json("why")["tree"]
+
+
+@posix
+def test_the_demo_reads_and_leaves_nothing_and_takes_no_telemetry(home, session):
+    with dashboard(home, "--demo") as served:
+        assert "Private plans" not in str(served.json("sessions"))
+        assert served.request("/v1/logs", "POST", as_json(event("compact")))[0] == 405
+    assert not home.own.exists()
+    assert not list((home.path / "tmp").iterdir())
