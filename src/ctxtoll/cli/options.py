@@ -21,6 +21,14 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 demo_option = click.option(
     "--demo", is_flag=True, expose_value=False, callback=_enter_demo, help="Use generated data and leave yours alone."
 )
+database_option = click.option("--database", metavar="URL", help="Read a team's database. See `ctxtoll team`.")
+
+
+def team_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Goes above `history_options`. The command gets `database`, and the rest in its `query`."""
+    for name in "machine", "member":
+        command = click.option(f"--{name}", metavar="NAME", help=f"With --database: one {name}.")(command)
+    return database_option(command)
 
 
 def history_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -33,7 +41,7 @@ def history_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @demo_option
     @wraps(command)
     def with_query(*args: Any, **options: Any) -> Any:
-        query = Query(**{name: options.pop(name) for name in Query.__struct_fields__})
+        query = Query(**{name: options.pop(name, None) for name in Query.__struct_fields__})
         return command(*args, query=query, **options)
 
     return with_query

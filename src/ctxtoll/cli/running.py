@@ -34,8 +34,8 @@ def print_json(report: object) -> None:
     sys.stdout.buffer.flush()
 
 
-def on_history(work: Callable[[History], T], query: Query | None = None) -> T:
-    """Run `work` on the up-to-date ledger, and say what could not be read."""
+def on_history(work: Callable[[History], T], query: Query | None = None, database: str | None = None) -> T:
+    """Run `work` on the up-to-date ledger, or on a team's `database`, and say what could not be read."""
     asked = query or Query()
     notes: list[str] = []
 
@@ -44,8 +44,13 @@ def on_history(work: Callable[[History], T], query: Query | None = None) -> T:
         notes.extend(_notes(history, asked))
         return result
 
-    with ExitStack() as stack:
-        result = use_history(noted, note, _late_progress(stack) if sys.stderr.isatty() else None, asked.timezone)
+    if database is None:
+        with ExitStack() as stack:
+            result = use_history(noted, note, _late_progress(stack) if sys.stderr.isatty() else None, asked.timezone)
+    else:
+        from ctxtoll.reports.team import use_team_history
+
+        result = use_team_history(database, noted, asked.timezone)
     for text in notes:
         note(text)
     return result
@@ -74,7 +79,10 @@ def _late_progress(stack: ExitStack) -> Progress:
 
 def _notes(history: History, query: Query) -> list[str]:
     notes = []
-    if not history_span(history.ledger):
+    is_empty = not history_span(history.ledger)
+    if is_empty and history.is_team:
+        notes.append("No session has been pushed that this role may read. Run: ctxtoll team push URL")
+    elif is_empty:
         found = "No requests are recorded yet in" if history.update.transcripts else "No Claude Code transcripts are in"
         notes.append(
             f"{found} {' or '.join(client_folders())}.\n"
@@ -82,7 +90,7 @@ def _notes(history: History, query: Query) -> list[str]:
         )
     elif select(history, query).projects == ():
         notes.append(f"No project matches {query.project!r}. `ctxtoll usage project` lists them.")
-    if skipped := load_skipped_lines(history.ledger):
+    if not history.is_team and (skipped := load_skipped_lines(history.ledger)):
         others = f" and {count(len(skipped) - 1, 'other file')}" if len(skipped) > 1 else ""
         notes.append(f"Skipped {count(sum(skipped.values()), 'broken line')} in {min(skipped)}{others}.")
     if unreadable := history.update.unreadable:

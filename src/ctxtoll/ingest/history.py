@@ -24,6 +24,8 @@ class History(Struct):
     update: Update
     # For a report that has more to read: it hears of the work done and the work to do.
     progress: Progress | None = None
+    # The ledger is then a team database: read only, with its sums always ready, and with no transcript behind it.
+    is_team: bool = False
 
 
 def use_history(

@@ -20,7 +20,7 @@ _ENOUGH_SESSIONS = 3
 _PLACES = {"terminal": "in the terminal", "editor": "in the editor", "desktop": "in the desktop app"}
 
 
-class SessionFloor(Struct, frozen=True, gc=False):
+class SessionFloor(Struct, frozen=True, gc=False, omit_defaults=True):
     """A fork or a distilled copy has its original's floor, marked `inherited`, and stays out of the statistics."""
 
     session_id: str
@@ -32,6 +32,8 @@ class SessionFloor(Struct, frozen=True, gc=False):
     at_ms: int
     inherited: bool
     cost_usd: float | None
+    member: str | None = None
+    machine: str | None = None
 
 
 class Spread(Struct, frozen=True):
@@ -53,6 +55,8 @@ class FloorReport(Struct, frozen=True):
     by_project: list[Spread]
     by_version: list[Spread]
     by_week: list[Spread]
+    by_member: list[Spread]
+    by_machine: list[Spread]
     findings: list[str]
     unmeasured_sessions: int
     cost_usd: float | None
@@ -62,8 +66,9 @@ class FloorReport(Struct, frozen=True):
 
 def floor_report(history: History, query: Query) -> FloorReport:
     ledger, selection = history.ledger, select(history, query)
-    settle_floors(ledger)
-    floors = load_floors(ledger, selection)
+    if not history.is_team:
+        settle_floors(ledger)
+    floors = load_floors(ledger, selection, history.is_team)
     spend = sum_floor_spend(ledger, history.prices, selection)
     sessions = [
         SessionFloor(
@@ -76,6 +81,8 @@ def floor_report(history: History, query: Query) -> FloorReport:
             floor.at_ms,
             bool(floor.inherited),
             tally.cost_usd if (tally := spend.get((floor.session_id, 0))) else 0,
+            floor.member,
+            floor.machine,
         )
         for floor in floors
         if floor.tokens and not floor.subagent
@@ -96,6 +103,8 @@ def floor_report(history: History, query: Query) -> FloorReport:
         sorted(_spreads(sessions, lambda session: session.project), key=lambda spread: -(spread.cost_usd or 0)),
         sorted(_spreads(sessions, lambda session: session.version), key=lambda spread: version_of(spread.key)),
         _spreads(sessions, week),
+        _highest_first(sessions, lambda session: session.member or "") if history.is_team else [],
+        _highest_first(sessions, lambda session: session.machine or "") if history.is_team else [],
         [text for _, text in sorted(_findings(sessions), reverse=True)],
         sum(not (floor.tokens or floor.subagent) for floor in floors),
         paid.cost_usd,
@@ -123,6 +132,10 @@ def _spreads(sessions: list[SessionFloor], key: Callable[[SessionFloor], str]) -
             costs = [session.cost_usd for session in group if session.cost_usd is not None]
             spreads.append(_spread(name, sizes, round(sum(costs), 9) if costs else None))
     return spreads
+
+
+def _highest_first(sessions: list[SessionFloor], key: Callable[[SessionFloor], str]) -> list[Spread]:
+    return sorted(_spreads(sessions, key), key=lambda spread: (-spread.median_tokens, spread.key))
 
 
 def _is_notable(one: int, other: int) -> bool:

@@ -10,14 +10,13 @@ from ctxtoll.core.events import UNATTRIBUTED
 from ctxtoll.core.prices import plain_model
 from ctxtoll.files.server import telemetry_port
 from ctxtoll.ingest.history import History
-from ctxtoll.reports.query import Query, select
+from ctxtoll.reports.query import Query, require_team, select
 from ctxtoll.reports.verify import verify
 from ctxtoll.sources.switches import SOURCES, name_of_source, version_of
 from ctxtoll.store.hidden import BY_VERDICT, PARTLY, WHOLE, count_verdicts, last_heard_ms, settle_hidden
-from ctxtoll.store.spend import BY_MODEL, Tally, by_day, sum_spend, total_of
+from ctxtoll.store.spend import BY_MODEL, TEAM_GROUPINGS, Tally, by_day, sum_spend, total_of
 
-GROUPINGS = ("model", "version", "week")
-_SESSION_VERSION = "(SELECT coalesce(version, '') FROM sessions WHERE sessions.id = session_id)"
+GROUPINGS = ("model", "version", "week", *TEAM_GROUPINGS)
 
 
 class Row(Struct, frozen=True):
@@ -101,7 +100,8 @@ class _Spend:
             _share(hidden_usd, self._judged().priced_usd),
         )
 
-    def rows(self, off: set[str]) -> list[Row]:
+    def rows(self, off: set[str] | None) -> list[Row]:
+        """A team's switches are not known, and `off` is then None."""
         judged, all_cold_usd = self._judged(), sum(self.cold_usd.values())
         rows = []
         for source, tally in sorted(self.sources.items(), key=lambda item: (-item[1].priced_usd, item[0])):
@@ -121,7 +121,7 @@ class _Spend:
                 cold_usd=round(self.cold_usd[source], 9) if counted and priced else None,
                 cold_share=_share(self.cold_usd[source], all_cold_usd) if counted and priced else None,
                 estimated=not counted,
-                switch=("off" if source in off else "on") if has_switch else None,
+                switch=("off" if source in off else "on") if has_switch and off is not None else None,
             )
             rows.append(row)
         return rows
@@ -134,7 +134,10 @@ def _share(part: float, whole: float) -> float | None:
 def hidden_report(history: History, query: Query, by: str | None = None) -> Hidden:
     """`by` is one of GROUPINGS, and adds the same figures for each of its values."""
     ledger, prices, selection = history.ledger, history.prices, select(history, query)
-    settle_hidden(ledger, prices)
+    if by in TEAM_GROUPINGS:
+        require_team(history, by)
+    if not history.is_team:
+        settle_hidden(ledger, prices)
     of_visible, of_events = _columns(history, by)
     everything, groups = _Spend(), defaultdict[str, _Spend](_Spend)
 
@@ -152,8 +155,8 @@ def hidden_report(history: History, query: Query, by: str | None = None) -> Hidd
             if not in_transcript:
                 spend.sources[source].add(tally)
 
-    switches = verify(history).sources
-    off = {switch.key for switch in switches if switch.in_settings}
+    switches = [] if history.is_team else verify(history).sources
+    off = None if history.is_team else {switch.key for switch in switches if switch.in_settings}
     counts = count_verdicts(ledger, selection)
     unknown_usd = round(everything.visible.get(None, Tally()).priced_usd, 9)
     keys = sorted(groups, key=lambda key: (version_of(key) if by == "version" else (), key))
@@ -161,7 +164,7 @@ def hidden_report(history: History, query: Query, by: str | None = None) -> Hidd
         everything.rows(off),
         everything.totals(),
         Coverage(counts.get(WHOLE, 0), counts.get(PARTLY, 0), counts.get(None, 0), unknown_usd),
-        bool(telemetry_port()),
+        not history.is_team and bool(telemetry_port()),
         last_heard_ms(ledger) or None,
         [switch.key for switch in switches if switch.failed],
         sorted({key[3] for key in events if not prices.find(key[3])}),
@@ -179,7 +182,7 @@ def _columns(history: History, by: str | None) -> tuple[str, str]:
     """The grouping in SQL, for transcripts and for events."""
     if by == "week":
         return by_day(history.ledger, history.calendar), by_day(history.ledger, history.calendar, "event_quarters")
-    return (_SESSION_VERSION, "version") if by == "version" else (BY_MODEL, BY_MODEL)
+    return by or BY_MODEL, by or BY_MODEL
 
 
 def _group_key(history: History, by: str, value: Any) -> str:

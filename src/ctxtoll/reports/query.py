@@ -19,6 +19,8 @@ class Query(Struct, frozen=True):
     until: str | None = None
     project: str | None = None
     timezone: str | None = None
+    member: str | None = None
+    machine: str | None = None
 
 
 def select(history: History, query: Query) -> Selection:
@@ -29,14 +31,34 @@ def select(history: History, query: Query) -> Selection:
     until_ms = calendar.end_ms(parse_day(query.until, today)) if query.until else NEVER
     if query.since and query.until and parse_day(query.since, today) > parse_day(query.until, today):
         raise CtxtollError(f"--since {query.since} is after --until {query.until}.", "Swap the two.")
-    projects = _projects_named(query.project, load_projects(history.ledger)) if query.project else None
-    return Selection(since_ms, until_ms, projects)
+    projects = None
+    if text := query.project:
+        is_named_by_path = history.is_team and _is_path(text)  # A team database has only the folders' names.
+        projects = _projects_named(
+            folder_name(_path(text)) if is_named_by_path else text, load_projects(history.ledger)
+        )
+    if query.member or query.machine:
+        require_team(history, "member" if query.member else "machine")
+    members, machines = ((name,) if name else None for name in (query.member, query.machine))
+    return Selection(since_ms, until_ms, projects, None, members, machines)
+
+
+def require_team(history: History, grouping: str) -> None:
+    if not history.is_team:
+        raise CtxtollError(f"Only a team database has {grouping}s.", "Add --database URL. See `ctxtoll team --help`.")
+
+
+def _path(text: str) -> str:
+    return project_of(os.path.abspath(os.path.expanduser(text)))
+
+
+def _is_path(text: str) -> bool:
+    return text.startswith((".", "~")) or os.path.isabs(text)
 
 
 def _projects_named(text: str, projects: list[str]) -> tuple[str, ...]:
     """By path, else by folder name, else by any part of the path."""
-    path, name = project_of(os.path.abspath(os.path.expanduser(text))), text.casefold()
-    is_path = text.startswith((".", "~")) or os.path.isabs(text)
+    path, name, is_path = _path(text), text.casefold(), _is_path(text)
     return (
         tuple(project for project in projects if project == text or (is_path and project == path))
         or tuple(

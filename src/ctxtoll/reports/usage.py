@@ -1,4 +1,4 @@
-"""Where the spend went: by period, session, project, branch, model or five-hour block."""
+"""Where the spend went: by period, session, project, branch, model, five-hour block, member or machine."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -9,11 +9,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxtoll.core.calendar import day_numbered, month_start, week_start
+from ctxtoll.core.errors import CtxtollError
 from ctxtoll.core.units import HOUR_MS, MINUTE_MS
 from ctxtoll.ingest.history import History
-from ctxtoll.reports.query import Query, select
+from ctxtoll.reports.query import Query, require_team, select
 from ctxtoll.store import spend
-from ctxtoll.store.sessions import load_sessions, load_skipped_lines, name_of
+from ctxtoll.store.sessions import load_skipped_lines, load_spenders, name_of
 from ctxtoll.store.spend import Selection, Tally, sum_spend, total_of
 
 KINDS = ("daily", "weekly", "monthly", "session", "project", "branch", "model", "blocks")
@@ -23,6 +24,8 @@ _COLUMNS = {
     "project": spend.BY_PROJECT,
     "branch": spend.BY_BRANCH,
     "model": spend.BY_MODEL,
+    "member": spend.BY_MEMBER,
+    "machine": spend.BY_MACHINE,
 }
 
 
@@ -79,13 +82,17 @@ def unpriced_models(history: History, models: set[str]) -> list[str]:
 
 def usage(history: History, query: Query, kind: str, breakdown: bool = False, order: str | None = None) -> Usage:
     """Periods come oldest first and the rest dearest first, unless `order` is asc or desc."""
-    groups = _group(history, select(history, query), kind)
+    if kind in spend.TEAM_GROUPINGS:
+        require_team(history, kind)
+    elif kind == "branch" and history.is_team:
+        raise CtxtollError("Branch names never leave a machine.", "Run this without --database.")
+    groups = _group(history, selection := select(history, query), kind)
     tallies = {key: total_of(by_model.values()) for key, by_model in groups.items()}
     if kind in _COLUMNS:
         keys = sorted(tallies, key=lambda key: (*_weight(tallies[key]), key), reverse=order != "asc")
     else:
         keys = sorted(tallies, reverse=order == "desc")
-    describe = _describer(history, kind)
+    describe = _describer(history, kind, selection)
     rows = [describe(key, tallies[key]) for key in keys]
     if breakdown:
         rows = [replace(row, models=_model_rows(groups[key])) for key, row in zip(keys, rows, strict=True)]
@@ -94,7 +101,7 @@ def usage(history: History, query: Query, kind: str, breakdown: bool = False, or
         history.calendar.name,
         history.prices.date,
         history_starts(history),
-        sum(load_skipped_lines(history.ledger).values()),
+        0 if history.is_team else sum(load_skipped_lines(history.ledger).values()),
         unpriced_models(history, {model for by_model in groups.values() for model in by_model}),
         rows,
         Figures(**figures_of(total_of(tallies.values()))),
@@ -143,8 +150,8 @@ def _block_starts(history: History) -> dict[int, int]:
     return starts
 
 
-def _describer(history: History, kind: str) -> Callable[[Any, Tally], Row]:
-    sessions = load_sessions(history.ledger) if kind == "session" else {}
+def _describer(history: History, kind: str, selection: Selection) -> Callable[[Any, Tally], Row]:
+    sessions = load_spenders(history.ledger, selection) if kind == "session" else {}
 
     def moment(at_ms: int) -> str:
         return history.calendar.moment(at_ms).isoformat(timespec="seconds")

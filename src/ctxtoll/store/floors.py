@@ -45,6 +45,8 @@ class Floor(Struct, gc=False):
     project: str
     tokens: int | None
     inherited: int | None
+    member: str | None = None
+    machine: str | None = None
 
 
 def settle_floors(ledger: Ledger) -> None:
@@ -55,14 +57,15 @@ def settle_floors(ledger: Ledger) -> None:
     settle(ledger, FLOOR, work)
 
 
-def load_floors(ledger: Ledger, selection: Selection) -> list[Floor]:
+def load_floors(ledger: Ledger, selection: Selection, is_team: bool = False) -> list[Floor]:
     """Of the conversations that began in the selection, oldest first."""
     where, parameters = selection.as_sql()
     rows = ledger.execute(
         "SELECT session_id, CASE agent_id WHEN '' THEN 0 ELSE 1 END, at_ms, "
         "coalesce(nullif(floors.version, ''), sessions.version, ''), "
-        "coalesce(nullif(floors.entrypoint, ''), sessions.entrypoint, ''), coalesce(project, ''), tokens, inherited "
-        f"FROM floors JOIN sessions ON sessions.id = session_id WHERE {where} ORDER BY at_ms, session_id",
+        "coalesce(nullif(floors.entrypoint, ''), sessions.entrypoint, ''), coalesce(project, ''), tokens, inherited"
+        f"{', member, machine' * is_team} FROM floors JOIN sessions ON sessions.id = session_id "
+        f"WHERE {where} ORDER BY at_ms, session_id",
         parameters,
     )
     return [Floor(*row) for row in rows]

@@ -11,7 +11,8 @@ from ctxtoll.store.writer import IS_LONG
 
 # A session with no verdict cannot be judged: its hidden spend is unknown.
 WHOLE, PARTLY = "whole", "partly"
-BY_VERDICT = "(SELECT verdict FROM verdicts WHERE verdicts.session_id = lanes.session_id)"
+BY_VERDICT = "verdict"
+IS_TURN = f"(source LIKE 'repl_main_thread%' OR source LIKE 'agent:%' OR source IN ('sdk', '{UNNAMED_SOURCE}'))"
 
 _MARKED = unsettled(HIDDEN)
 _OWN_REQUESTS = "FROM lanes JOIN requests ON lane = id WHERE lanes.session_id"
@@ -29,8 +30,7 @@ _MATCH = [
 ]
 # A gateway may send no request id. A turn of a conversation is then known by its session and its input.
 _UNMATCHED_TURNS = f"""
-    SELECT key, has_request_id, input, write, read FROM events WHERE session_id = ? AND NOT in_transcript
-    AND (source LIKE 'repl_main_thread%' OR source LIKE 'agent:%' OR source IN ('sdk', '{UNNAMED_SOURCE}'))
+    SELECT key, has_request_id, input, write, read FROM events WHERE session_id = ? AND NOT in_transcript AND {IS_TURN}
 """
 _SUM = f"""
     INSERT INTO event_quarters
@@ -110,8 +110,8 @@ def count_verdicts(ledger: Ledger, selection: Selection) -> dict[str | None, int
     """How many of the sessions with a selected request have each verdict."""
     where, parameters = selection.as_sql()
     query = (
-        f"SELECT {BY_VERDICT}, count(DISTINCT session_id) FROM lanes "
-        f"WHERE EXISTS (SELECT 1 FROM quarters WHERE lane = lanes.id AND {where}) GROUP BY 1"
+        f"SELECT verdict, count(*) FROM (SELECT DISTINCT session_id FROM lane_quarters WHERE {where}) AS selected "
+        "LEFT JOIN verdicts USING (session_id) GROUP BY 1"
     )
     return dict(ledger.execute(query, parameters).fetchall())
 

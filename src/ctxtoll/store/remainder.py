@@ -5,6 +5,7 @@ its parent's, along with its start time. A killed process, or two at once, leave
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 import msgspec
 
@@ -44,28 +45,37 @@ def last_cost_record(ledger: Ledger, session_id: str, before_ms: int = NEVER) ->
     return CostRecord(row[0], row[1], row[2], row[3], msgspec.json.decode(row[4], type=Totals)) if row else None
 
 
-def remainder_of(ledger: Ledger, record: CostRecord) -> dict[str, Remainder] | None:
-    """By model, or None where the total cannot be trusted."""
+def _plus(have: Sequence[int | None], counts: Sequence[int | None], sign: int) -> list[int]:
+    return [(one or 0) + sign * (other or 0) for one, other in zip(have, counts, strict=True)]
+
+
+def own_total(ledger: Ledger, record: CostRecord) -> dict[str, Sequence[int | None]] | None:
+    """By model, the total less what the session inherited. None where that cannot be known."""
     inherited = _inherited(ledger, record)
     if inherited is None or record.resumed_ms <= record.at_ms:
         return None
-    left: defaultdict[str, Remainder] = defaultdict(Remainder)
-
-    def add(model: str, counts: "tuple[int | None, ...] | list[int]", sign: int) -> Remainder:
-        part = left[plain_model(model)]
-        part.counts = [have + sign * (count or 0) for have, count in zip(part.counts, counts, strict=True)]
-        return part
-
+    own: defaultdict[str, list[int]] = defaultdict(lambda: [0] * 6)
     for totals, sign in (record.models, 1), (inherited, -1):
         for model, counts in totals.items():
-            add(model, counts, sign)
+            name = plain_model(model)
+            own[name] = _plus(own[name], counts, sign)
+    if all(counts[_WRITE_1H] is not None for totals in (record.models, inherited) for counts in totals.values()):
+        return dict(own)
+    return {model: [*counts[:_WRITE_1H], None, *counts[_WRITE_1H + 1 :]] for model, counts in own.items()}
+
+
+def remainder_of(ledger: Ledger, record: CostRecord) -> dict[str, Remainder] | None:
+    """By model, or None where the total cannot be trusted."""
+    if (total := own_total(ledger, record)) is None:
+        return None
+    left = defaultdict(Remainder, {model: Remainder([count or 0 for count in total[model]]) for model in total})
     table = "quarters" if record.resumed_ms == NEVER else "requests"
     known = ledger.execute(_KNOWN.format(table), [record.session_id, record.resumed_ms]).fetchall()
     for model, *sums, fast, us_only in reversed(known):
-        part = add(model, sums, -1)
-        part.fast, part.us_only = fast, us_only
+        name = plain_model(model)
+        left[name] = Remainder(_plus(left[name].counts, sums, -1), fast, us_only)
 
-    is_split = all(counts[_WRITE_1H] is not None for totals in (record.models, inherited) for counts in totals.values())
+    is_split = all(counts[_WRITE_1H] is not None for counts in total.values())
     share_1h = sum(row[1 + _WRITE_1H] for row in known) / (sum(row[1 + _WRITE] for row in known) or 1)
     for part in left.values():
         write = part.counts[_WRITE]

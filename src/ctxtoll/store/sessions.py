@@ -1,20 +1,28 @@
 """What the ledger knows about sessions, apart from their spend."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from ctxtoll.core.errors import CtxtollError
 from ctxtoll.core.reading import Session, Thread
 from ctxtoll.core.units import printable
 from ctxtoll.store.ledger import Ledger
+from ctxtoll.store.spend import Selection
 
 
 def load_sessions(ledger: Ledger, active_since_ms: int = 0) -> dict[str, Session]:
-    rows = ledger.execute(
-        "SELECT id, project, title, custom_title, entrypoint, version, last_ms FROM sessions WHERE last_ms >= ?",
-        [active_since_ms],
-    )
-    return {row[0]: Session(*row) for row in rows}
+    return _load_where(ledger, "last_ms >= ?", [active_since_ms])
+
+
+def load_spenders(ledger: Ledger, selection: Selection) -> dict[str, Session]:
+    """The sessions with a selected request."""
+    where, parameters = selection.as_sql()
+    return _load_where(ledger, f"id IN (SELECT session_id FROM lane_quarters WHERE {where})", parameters)
+
+
+def _load_where(ledger: Ledger, where: str, parameters: Sequence[str | int]) -> dict[str, Session]:
+    query = f"SELECT id, project, title, custom_title, entrypoint, version, last_ms FROM sessions WHERE {where}"
+    return {row[0]: Session(*row) for row in ledger.execute(query, parameters)}
 
 
 def load_session(ledger: Ledger, session_id: str) -> Session:

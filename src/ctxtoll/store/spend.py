@@ -1,4 +1,7 @@
-"""Summing and pricing the ledger. Every figure of spend in every report comes through here."""
+"""Summing and pricing the ledger. Every figure of spend in every report comes through here.
+
+The queries also run on a team database, so they keep to SQL that SQLite and PostgreSQL share.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -15,8 +18,12 @@ from ctxtoll.store.writer import IS_LONG
 BY_SESSION = "session_id"
 BY_MODEL = "model"
 BY_BRANCH = "branch"
-BY_PROJECT = "(SELECT coalesce(project, '') FROM sessions WHERE sessions.id = session_id)"
+BY_PROJECT = "project"
 BY_TIME = "at_ms"
+# Only a team database has these two.
+BY_MEMBER = "member"
+BY_MACHINE = "machine"
+TEAM_GROUPINGS = (BY_MEMBER, BY_MACHINE)
 
 _SUMS = "sum(input), sum(output), sum(write), sum(write_1h), sum(read), sum(searches)"
 
@@ -28,18 +35,25 @@ class Selection(Struct, frozen=True):
     until_ms: int = NEVER
     projects: tuple[str, ...] | None = None
     session_ids: tuple[str, ...] | None = None
+    members: tuple[str, ...] | None = None
+    machines: tuple[str, ...] | None = None
 
     def as_sql(self) -> tuple[str, list[str]]:
-        """A condition on a table with `at_ms` that is joined to `lanes`, and its parameters."""
+        """A condition on a table with `at_ms` and `session_id`, and its parameters."""
         conditions = ["1 = 1"]
         parameters: list[str] = []
         if self.since_ms:
             conditions.append(f"at_ms >= {self.since_ms:d}")
         if self.until_ms != NEVER:
             conditions.append(f"at_ms < {self.until_ms:d}")
-        for column, wanted in (BY_PROJECT, self.projects), (BY_SESSION, self.session_ids):
+        for condition, wanted in [
+            ("session_id IN (SELECT id FROM sessions WHERE coalesce(project, '') IN ({}))", self.projects),
+            ("session_id IN ({})", self.session_ids),
+            ("member IN ({})", self.members),
+            ("machine IN ({})", self.machines),
+        ]:
             if wanted is not None:
-                conditions.append(f"{column} IN ({', '.join('?' * len(wanted))})" if wanted else "1 = 0")
+                conditions.append(condition.format(", ".join("?" * len(wanted))) if wanted else "1 = 0")
                 parameters += wanted
         return " AND ".join(conditions), parameters
 
@@ -119,7 +133,7 @@ def sum_spend(
     selection: Selection,
     *groups: str,
     to_the_ms: bool = False,
-    sums: str = "quarters JOIN lanes ON lanes.id = lane",
+    sums: str = "lane_quarters",
 ) -> dict[tuple[Any, ...], Tally]:
     """A tally for each value of the groups.
 

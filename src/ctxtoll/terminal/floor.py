@@ -9,6 +9,7 @@ from ctxtoll.terminal.console import bar, heading, label, make_console, show, ta
 from ctxtoll.terminal.hidden import percent
 
 _ROWS = 6
+_TEAM_ROWS = 20
 _FINDINGS = 4
 
 
@@ -33,6 +34,8 @@ def show_floor(report: FloorReport) -> None:
         show(title, Text("No session began in this selection. `ctxtoll floor probe` measures a new one."))
         return
     sections = [
+        ("By member", report.by_member, report.by_member[:_TEAM_ROWS]),
+        ("By machine", report.by_machine, report.by_machine[:_TEAM_ROWS]),
         ("By client", report.by_client, report.by_client),
         ("By project", report.by_project, report.by_project[:_ROWS]),
         ("By client version", report.by_version, report.by_version[-_ROWS:]),
@@ -49,7 +52,7 @@ def show_floor(report: FloorReport) -> None:
     lines = [line("All sessions", overall, "bold")]
     if report.subagents:
         lines.append(line("Subagents, apart", report.subagents))
-    for name, spreads, shown in sections:
+    for name, spreads, shown in (section for section in sections if section[1]):
         detail = f" ({len(shown)} of {len(spreads)})" * (len(shown) < len(spreads))
         lines += [[Text()] * 7, [label(name + detail, "bold"), *[Text()] * 6]]
         lines += [line(f"  {_short(spread.key, short_names)}", spread) for spread in shown]

@@ -14,6 +14,8 @@ _TITLES = {
     "project": "~Project",
     "branch": "~Branch",
     "model": "~Model",
+    "member": "~Member",
+    "machine": "~Machine",
     "blocks": "Block from",
 }
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ctxtoll.cli.options import history_options, json_option
+from ctxtoll.cli.options import history_options, json_option, team_options
 from ctxtoll.cli.running import note, on_history, print_json
 from ctxtoll.core.errors import CtxtollError
 from ctxtoll.reports.query import Query
@@ -30,10 +30,11 @@ timeout_option = click.option(
 
 
 @click.group(invoke_without_command=True)
+@team_options
 @history_options
 @json_option
 @click.pass_context
-def command(ctx: click.Context, query: Query, as_json: bool) -> None:
+def command(ctx: click.Context, query: Query, database: str | None, as_json: bool) -> None:
     """Show what is in the context before you type, and lower it.
 
     With no command, report the context at each session's first reply, and what it has cost.
@@ -44,14 +45,14 @@ def command(ctx: click.Context, query: Query, as_json: bool) -> None:
       ctxtoll floor audit
     """
     if ctx.invoked_subcommand:
-        if as_json or query != Query():
+        if as_json or database or query != Query():
             raise click.UsageError(f"Put options after the command: ctxtoll floor {ctx.invoked_subcommand} ...")
         if ctx.meta.get("demo"):
             raise click.UsageError(f"floor {ctx.invoked_subcommand} asks your own client, so it has no --demo.")
         return
     from ctxtoll.reports.floor import floor_report
 
-    report = on_history(lambda history: floor_report(history, query), query)
+    report = on_history(lambda history: floor_report(history, query), query, database)
     if as_json:
         print_json(report)
     else:

@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from ctxtoll.cli.options import history_options, json_option
+from ctxtoll.cli.options import history_options, json_option, team_options
 from ctxtoll.cli.running import note, note_unpriced, on_history, print_json
 from ctxtoll.ingest.history import use_history
 from ctxtoll.reports.hidden import GROUPINGS, hidden_report
@@ -14,11 +14,12 @@ _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the change 
 
 
 @click.group(invoke_without_command=True)
+@team_options
 @history_options
 @click.option("--by", type=click.Choice(GROUPINGS, case_sensitive=False), help="Also split it by this.")
 @json_option
 @click.pass_context
-def command(ctx: click.Context, query: Query, by: str | None, as_json: bool) -> None:
+def command(ctx: click.Context, query: Query, database: str | None, by: str | None, as_json: bool) -> None:
     """Show spend that no transcript records, and switch it off.
 
     The client's own totals give the sum. `ctxtoll enable telemetry` adds the sources.
@@ -30,10 +31,10 @@ def command(ctx: click.Context, query: Query, by: str | None, as_json: bool) -> 
       ctxtoll hidden verify
     """
     if ctx.invoked_subcommand:
-        if as_json or by or query != Query():
+        if as_json or by or database or query != Query():
             raise click.UsageError(f"Put options after the command: ctxtoll hidden {ctx.invoked_subcommand} ...")
         return
-    report = on_history(lambda history: hidden_report(history, query, by), query)
+    report = on_history(lambda history: hidden_report(history, query, by), query, database)
     note_unpriced(report.unpriced_models)
     if as_json:
         print_json(report)

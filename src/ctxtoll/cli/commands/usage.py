@@ -1,15 +1,17 @@
 import click
 
-from ctxtoll.cli.options import history_options, json_option
+from ctxtoll.cli.options import history_options, json_option, team_options
 from ctxtoll.cli.running import note_unpriced, on_history, print_json
 from ctxtoll.core.calendar import WEEKDAYS
 from ctxtoll.ingest.history import History
 from ctxtoll.reports.query import Query
 from ctxtoll.reports.usage import KINDS, Usage, usage
+from ctxtoll.store.spend import TEAM_GROUPINGS
 
 
 @click.command()
-@click.argument("kind", type=click.Choice(KINDS, case_sensitive=False), default="daily")
+@click.argument("kind", type=click.Choice(KINDS + TEAM_GROUPINGS, case_sensitive=False), default="daily")
+@team_options
 @history_options
 @click.option("--breakdown", "-b", is_flag=True, help="Split each row by model.")
 @click.option("--order", "-o", type=click.Choice(["asc", "desc"], case_sensitive=False), help="By time, or by cost.")
@@ -22,6 +24,7 @@ from ctxtoll.reports.usage import KINDS, Usage, usage
 def command(
     kind: str,
     query: Query,
+    database: str | None,
     breakdown: bool,
     order: str | None,
     billing_day: int | None,
@@ -38,6 +41,7 @@ def command(
       ctxtoll usage daily --since 7d
       ctxtoll usage session --project . --breakdown
       ctxtoll usage monthly --billing-day 17 --csv
+      ctxtoll usage member --since 30d --database postgresql://db.example.com/spend
     """
     if as_json and as_csv:
         raise click.UsageError("Choose --json or --csv, not both.")
@@ -47,7 +51,7 @@ def command(
         history.config.start_of_week = start_of_week or history.config.start_of_week
         return usage(history, query, kind, breakdown, order)
 
-    report = on_history(work, query)
+    report = on_history(work, query, database)
     note_unpriced(report.unpriced_models)
     if as_json:
         print_json(report)

@@ -1,0 +1,25 @@
+"""Which database is meant, and under which name this machine pushes. It needs no driver."""
+
+import os
+import platform
+from importlib.util import find_spec
+
+from ctxtoll.core.errors import CtxtollError
+from ctxtoll.files.config import Config
+
+
+def require_driver() -> None:
+    if not find_spec("psycopg"):
+        raise CtxtollError(
+            "A team database needs psycopg, which is not installed.",
+            "Install ctxtoll with its extra: pip install 'ctxtoll[team]' (pipx and uv tool take the same name).",
+        )
+
+
+def team_url(config: Config) -> str | None:
+    return os.environ.get("CTXTOLL_TEAM_URL") or config.team.url
+
+
+def machine_name(config: Config) -> str:
+    # Without its domain, which changes as a laptop moves between networks.
+    return os.environ.get("CTXTOLL_MACHINE") or config.team.machine or platform.node().partition(".")[0] or "unknown"
