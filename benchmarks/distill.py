@@ -5,7 +5,6 @@ import shutil
 import statistics
 import subprocess
 import sys
-from pathlib import Path
 from random import Random
 
 from benchmarks.harness import Command, show_seconds
@@ -112,7 +111,10 @@ def field_sessions(bench, folder):
             if reports["deep"]["tokens_before"] > 100_000:
                 for rules, report in reports.items():
                     estimated[rules].append(1 - report["tokens_after"] / report["tokens_before"])
-                before, after = (resumed_tokens(client, one) for one in (path, Path(reports["deep"]["path"])))
+                model = reports["deep"]["payoff"]["model"]
+                before, after = (
+                    resumed_tokens(client, one, model) for one in (path.stem, reports["deep"]["session_id"])
+                )
                 sent.append(1 - after / before)
     name = f"Context removed, median of {len(sent)} field sessions above 100k"
     deep, basic = (statistics.median(savings) for savings in estimated.values())
@@ -120,9 +122,10 @@ def field_sessions(bench, folder):
     bench.report(f"{name}, as the client sends it", f"{statistics.median(sent):.0%}", target="55%")
 
 
-def resumed_tokens(client, path):
+def resumed_tokens(client, session_id, model):
     client.env["DISABLE_AUTO_COMPACT"] = "1"
-    client.run("Carry on.", "--resume", path.stem)
+    client.api.requests.clear()
+    client.run("Carry on.", "--resume", session_id, "--model", f"{model}[1m]")
     return client.api.last.context_tokens
 
 

@@ -10,6 +10,7 @@ from ctxtoll.distill.rules import NOTE_HEADING
 from ctxtoll.distill.session import distill
 from ctxtoll.store import stash
 from tests.distill.sessions import PNG, numbered, records_of, resumed, words
+from tests.support.client_sessions import wait_until
 from tests.support.data import shared_paths
 from tests.support.fake_api import Reply, call, thinking
 from tests.support.fake_api_cache import blocks_of
@@ -167,6 +168,35 @@ def test_trimming_rescues_a_session_that_the_api_rejects(client, home):
     assert len(client.api.of("main")) == asked + 1
 
 
+def test_the_client_recovers_if_thinking_after_a_trimmed_image_is_refused(client):
+    copy = distill(str(client.transcript(work(client))), "images").session_id
+    refusal = Reply("messages.3.content.0: Invalid `signature` in `thinking` block", status=400)
+    client.api.play(main=lambda request: refusal if request.blocks("thinking") else "Fine.")
+    assert client.run("Again.", "--resume", copy)["result"] == "Fine."
+    assert client.api.of("main")[-2].blocks("thinking")
+
+
+def test_in_a_terminal_the_copy_resumes_by_its_title_and_shows_the_talk(client):
+    path = str(client.cwd / "new.txt")
+    write, edit = (
+        call("Write", file_path=path, content="a"),
+        call("Edit", file_path=path, old_string="a", new_string="b"),
+    )
+    client.api.play(main=[call("Bash", command="seq 99"), "One.", "Two.", write, edit, "Three."])
+    with client.terminal() as terminal:
+        for typed, reply in ("First?", "One."), ("Second?", "Two."), ("Third?", "Three."):
+            terminal.send(typed)
+            terminal.wait_for(reply)
+        source = client.transcript(client.api.last.session_id)
+        wait_until(lambda: b"Three." in source.read_bytes())
+        report = distill(str(source))
+    with client.terminal("--resume", report.title) as terminal:
+        screen = terminal.wait_for("Three.")
+        print(screen)
+    assert "One." in screen
+    assert "ctxtoll: a log" not in screen
+
+
 def test_after_install_the_model_may_recall_and_nothing_else(client):
     client.ctxtoll("install")
     client.allowed_tools = []
@@ -185,9 +215,10 @@ def test_after_install_the_model_may_recall_and_nothing_else(client):
 
 
 @pytest.mark.parametrize("name", ["distill", "trim-images"])
-def test_slash_commands_write_a_copy_without_a_request(client, name):
-    client.ctxtoll("enable", "commands")
+def test_without_mods_the_slash_commands_write_a_copy_with_no_request(client, name):
     session_id = work(client, "Second?", "Third?")
+    client.ctxtoll("enable", "commands")
+    shutil.rmtree(client.config / "skills", ignore_errors=True)
     asked = len(client.api.requests)
     answer = client.run(f"/{name}", "--resume", session_id)["result"]
     assert len(client.api.requests) == asked

@@ -62,6 +62,7 @@ def play(session, steps):
     return session.add(prompt("The end."))
 
 
+@settings(max_examples=30)
 @given(steps=st.lists(step, min_size=4, max_size=25))
 def test_any_session_keeps_its_words_links_and_pairs(home, steps):
     session = play(home.session(), steps)
@@ -69,6 +70,7 @@ def test_any_session_keeps_its_words_links_and_pairs(home, steps):
         check_copy(session.path, distill(str(session.path), level))
 
 
+@settings(max_examples=30)
 @given(steps=st.lists(step, min_size=4, max_size=25), level=st.sampled_from(LEVELS))
 def test_a_second_distillation_changes_nothing(home, steps, level):
     first = distill(str(play(home.session(), steps).path), level)

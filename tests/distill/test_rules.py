@@ -131,7 +131,7 @@ def test_the_latest_turns_stay_whole_up_to_a_size(home):
         respond(session, use("Read", numbered(f"step {step}")))
     kept = list(map(result_text, blocks_in(copied(session), "tool_result")))
     assert kept[-1] == numbered("step 29")
-    assert rules.WHOLE_TOKENS / 2 < text_tokens(sum(map(len, kept))) <= rules.WHOLE_TOKENS
+    assert rules.COPY_WHOLE_TOKENS / 2 < text_tokens(sum(map(len, kept))) <= rules.COPY_WHOLE_TOKENS
 
 
 def test_unknown_records_and_blocks_pass_and_unsent_ones_go(home):

@@ -10,7 +10,8 @@ from ctxtoll.distill import rules
 from ctxtoll.distill.report import Removal, Rules
 from ctxtoll.sources.chain import Round
 from ctxtoll.sources.content import THINKING, attached_file, is_text, replace_media, sent_with, text_block, text_of
-from ctxtoll.sources.rows import Json, Row, note_row, part, strip_copies
+from ctxtoll.sources.rows import Json, Row, part
+from ctxtoll.sources.upkeep import note_row, strip_copies
 
 
 class Editor:

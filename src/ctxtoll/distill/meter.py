@@ -22,6 +22,7 @@ METADATA, FLOOR = "metadata", "system prompt and tools"
 USUAL_FLOOR_TOKENS = 20_000
 _NO_TOOL_TRAFFIC = (TALK, THOUGHT, NOTES, REMINDERS)
 _LARGEST_SCALE = 2
+_LEAST_CONTEXT_TOKENS = 1000  # The system prompt alone is larger, so less is a gateway's placeholder.
 _CALL_TOKENS, _RESULT_TOKENS = 45, 20  # The markup around each.
 
 Tokens = dict[str, float]
@@ -57,7 +58,8 @@ class Meter:
             self._note_request(row)
         self._add(0, row, row.size)
         if not self._requests and not row.aside:
-            self._opening_tokens += sum(self._tokens[0].get(row, {}).values())
+            earlier = 0 if row.kind == BOUNDARY else self._opening_tokens
+            self._opening_tokens = earlier + sum(self._tokens[0].get(row, {}).values())
 
     def after(self, row: Row, size: int) -> None:
         self._add(1, row, size)
@@ -125,7 +127,7 @@ class Meter:
             _, write, write_1h, _, _, context = counts_of(msgspec.convert(usage, Usage, strict=False))
         except (msgspec.ValidationError, UnicodeError):
             return
-        if context:
+        if context >= _LEAST_CONTEXT_TOKENS:
             self._requests[row] = Request(context, 3600 if write_1h else 300 if write else 0)
             self._last_asked = row.record.get("timestamp")
 

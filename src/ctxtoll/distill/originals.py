@@ -142,9 +142,10 @@ def _unpack(packed: str, folder: str) -> None:
 
     try:
         with zstd.ZstdFile(packed) as file, tarfile.open(fileobj=file, mode="r|") as archive:
+            archive.extraction_filter = getattr(tarfile, "data_filter", None)  # New in Python 3.11.4.
             for member in archive:
                 member.mtime = os.path.getmtime(os.path.dirname(folder))  # Or the client would delete it as old.
-                archive.extract(member, folder, filter="data")
+                archive.extract(member, folder)
     except BaseException as error:
         shutil.rmtree(folder, ignore_errors=True)
         if isinstance(error, zstd.ZstdError | EOFError | tarfile.TarError):

@@ -8,12 +8,9 @@ from ctxtoll.distill.meter import Meter
 from ctxtoll.distill.report import Removal, Rules
 from ctxtoll.sources.chain import Chain, parents_first
 from ctxtoll.sources.content import THINKING, text_block, text_of
-from ctxtoll.sources.rows import Row, RowReader, adopt, line_of, seal, strip_unsent, title_of
+from ctxtoll.sources.rows import Row, RowReader, line_of, seal
 from ctxtoll.sources.side_files import move_output_paths
-
-# Each is written again and again, and the last one says all that the others did.
-_STATE = frozenset(["last-prompt", "mode", "permission-mode", "tools-used", "atis-latch"])
-_NUDGES = frozenset(["attachment/task_reminder", "attachment/todo_reminder", "attachment/total_tokens_reminder"])
+from ctxtoll.sources.upkeep import NUDGES, adopt, drop_stale_state, is_typed, strip_unsent, title_of
 
 
 class Rewrite:
@@ -41,7 +38,7 @@ class Rewrite:
         if level == "images":
             self.chain.rows.sort(key=lambda row: row.offset)
         else:
-            self._drop_stale_state()
+            drop_stale_state(self.chain.rows, self._editor.open_calls)
             self.chain.mend()
 
     @property
@@ -63,7 +60,7 @@ class Rewrite:
 
     def _read(self, row: Row) -> None:
         self.meter.before(row)
-        is_prompt = _is_prompt(row)
+        is_prompt = is_typed(row) and not text_of(row.content).startswith(rules.NOTE_HEADING)
         if is_prompt and not self.title and not (words := text_of(row.content)).startswith("<"):
             self._title = 0, " ".join(words[:60].split())
         elif not row.uuid and (title := title_of(row))[0] >= max(self._title[0], 1):
@@ -95,15 +92,16 @@ class Rewrite:
         """Put the latest turns back as they were, short of thinking that an earlier edit has made void."""
         round_of = self.chain.round_of
         rounds = list(dict.fromkeys(round_of[row] for row in self.live if row in round_of))
-        first = rules.first_whole_round([(round.begins_turn, self.meter.tool_tokens(round.rows)) for round in rounds])
+        sizes = [(round.begins_turn, self.meter.tool_tokens(round.rows)) for round in rounds]
+        first = rules.first_whole_round(sizes, rules.COPY_WHOLE_TOKENS)
         last_old = rounds[first - 1] if first else None
         start = max(
             (at + 1 for at, row in enumerate(self.live) if last_old and round_of.get(row) is last_old), default=0
         )
         old, latest = self.live[:start], self.live[start:]
-        newest = {row.kind: row for row in self.live if row.kind in _NUDGES}
+        newest = {row.kind: row for row in self.live if row.kind in NUDGES}
         for row in set(self.chain.rows).difference(latest, newest.values()):
-            if row.kind in _NUDGES:
+            if row.kind in NUDGES:
                 row.dropped = row.edited = True
         thinking_is_void = any(row.edited for row in old)
         for row in latest:
@@ -138,19 +136,3 @@ class Rewrite:
                 previous = row
         for row, lines in notes.items():
             row.content.append(text_block(rules.note(lines)))
-
-    def _drop_stale_state(self) -> None:
-        last = {row.kind: row for row in self.chain.rows if row.kind in _STATE}
-        for row in self.chain.rows:
-            if row.kind == "call-started":  # It repeats the input, and matters only to a call that never ended.
-                row.dropped = str(row.record.get("toolUseId")) not in self._editor.open_calls
-            elif last.get(row.kind, row) is not row:
-                row.dropped = True
-
-
-def _is_prompt(row: Row) -> bool:
-    return (
-        row.kind == "user"
-        and not (row.results or row.record.get("isMeta"))
-        and not text_of(row.content).startswith(rules.NOTE_HEADING)
-    )

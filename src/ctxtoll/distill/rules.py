@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     Input = dict[str, Any]
 
 WHOLE_TURNS = 2
-WHOLE_TOKENS = 12_000
+# A running session writes the whole part to the cache again at every edit, and a copy only once.
+WHOLE_TOKENS, COPY_WHOLE_TOKENS = 6_000, 16_000
 SHORT_CHARS = 300  # Below this, an attached file is no longer than the note that would replace it.
 NOTE_HEADING = "[ctxtoll: a log of earlier tool calls, shortened. Not a message from the user.]"
 
@@ -47,7 +48,7 @@ def unstored(content: str, media_type: str = "") -> str:
     return "0" * ID_CHARS
 
 
-def first_whole_round(rounds: "Sequence[tuple[bool, float]]") -> int:
+def first_whole_round(rounds: "Sequence[tuple[bool, float]]", most_tokens: int = WHOLE_TOKENS) -> int:
     """Where the part begins that the deep rules leave alone.
 
     A round is one response with its results: whether a prompt of the user's led to it, and the tokens of its calls
@@ -57,7 +58,7 @@ def first_whole_round(rounds: "Sequence[tuple[bool, float]]") -> int:
     while first and turns < WHOLE_TURNS:
         begins_turn, tokens = rounds[first - 1]
         size += tokens
-        if size > WHOLE_TOKENS and first < len(rounds):
+        if size > most_tokens and first < len(rounds):
             break
         first, turns = first - 1, turns + begins_turn
     return first

@@ -16,8 +16,9 @@ from ctxtoll.distill.rewrite import Rewrite
 from ctxtoll.files import journal
 from ctxtoll.files.atomic import AtomicFile
 from ctxtoll.files.config import load_config
-from ctxtoll.sources.rows import RowReader, title_line
+from ctxtoll.sources.rows import RowReader
 from ctxtoll.sources.side_files import copy_side_files
+from ctxtoll.sources.upkeep import title_line
 from ctxtoll.store.stash import Batch
 
 _TITLE_SUFFIX = re.compile(r" \((distilled|trimmed) [0-9a-f]{8}\)$")

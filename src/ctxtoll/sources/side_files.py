@@ -4,7 +4,8 @@ import os
 import shutil
 
 from ctxtoll.sources.content import is_text
-from ctxtoll.sources.rows import Row, RowReader, adopt, line_of
+from ctxtoll.sources.rows import Row, RowReader, line_of
+from ctxtoll.sources.upkeep import adopt
 
 _OUTPUTS = "tool-results"
 
