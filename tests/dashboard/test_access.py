@@ -1,5 +1,6 @@
 import json
 import stat
+import subprocess
 import sys
 import time
 import urllib.request
@@ -9,6 +10,7 @@ from urllib.parse import quote
 import psutil
 import pytest
 
+from ctxtoll.install.launch import hook_argv
 from ctxtoll.web.source import ACTIONS, VIEWS
 from tests.support.browser import Served, dashboard
 from tests.support.client_sessions import wait_until
@@ -22,6 +24,13 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="needs file modes, si
 @pytest.fixture
 def session(home):
     return home.session().add(prompt(), response(), {"type": "ai-title", "aiTitle": "Private plans"})
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def transcripts(home):
@@ -77,7 +86,7 @@ def test_each_server_has_a_private_key_of_its_own_and_leaves_nothing_behind(home
         workers = psutil.Process(second.process.pid).children()
         second.process.kill()
     assert workers
-    wait_until(lambda: not any(one.is_running() and one.status() != psutil.STATUS_ZOMBIE for one in workers))
+    wait_until(lambda: all(map(has_ended, workers)))
 
 
 @posix
@@ -99,10 +108,8 @@ def test_open_gives_the_browser_a_ticket_that_works_once(home, visit):
 
 
 def test_the_receiver_that_telemetry_started_serves_the_dashboard(home, session):
-    from ctxtoll.install.launch import hook_argv
-
     home.run("enable", "telemetry", "--port", port := free_port())
-    receiver = psutil.Popen(hook_argv("receiver"), env=home.env, stdin=-3)
+    receiver = psutil.Popen(hook_argv("receiver"), env=home.env, stdin=subprocess.DEVNULL)
     try:
         wait_until((home.own / f"server-{port}.json").exists)
         said = home.run("serve").stdout
@@ -129,6 +136,18 @@ def test_a_stuck_job_holds_up_neither_other_views_nor_the_receiver_and_a_dead_wo
             worker.kill()
         assert stuck.result()[0] == 500
         assert served.json("why")["tree"]
+
+
+@posix
+def test_the_server_stops_cleanly_with_a_job_in_hand(home, session):
+    with ThreadPoolExecutor() as threads, dashboard(home) as served:
+        served.json("setup")
+        (worker,) = psutil.Process(served.process.pid).children()
+        worker.suspend()
+        threads.submit(served.request, "/api/why")
+        time.sleep(0.5)
+    assert served.process.returncode == 0
+    wait_until(lambda: has_ended(worker))
 
 
 @posix

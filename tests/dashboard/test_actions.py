@@ -60,10 +60,12 @@ def test_the_trim_button_takes_out_images_only(home, visit):
         page = visit(served)
         show(page, "sessions")
         page.get_by_role("button", name="Trim images").press("Enter")
-        copy = session.path.with_stem(write_copy(page)[-1]).read_text(encoding="utf-8")
+        copy_id = write_copy(page)[-1]
+        copy = session.path.with_stem(copy_id).read_text(encoding="utf-8")
         assert page.locator("dialog tr", has_text="ctxtoll recall").count() == 1
         page.keyboard.press("Escape")
         expect(page.locator(":focus")).to_have_text("Trim images")
+        assert f"claude --resume {copy_id}" in show(page, f"sessions?id={session.id}")
     assert data not in copy
     assert "Look at this." in copy
 

@@ -57,9 +57,10 @@ def test_real_sessions_show_the_terminals_figures(home, field, visit):
     with dashboard(home) as served:
         page = visit(served)
         assert amounts("usage", "model") <= set(show(page, "spend").split())
-        assert amounts("why", "--by", "command", "--top", 8) - set(show(page, "why").split()) == {
-            dollars(sum(row["cost_usd"] for row in home.json("why", "--by", "command")["rows"][8:]))
-        }
+        show(page, "why")
+        for by in "file", "command":
+            shown = page.locator(".card", has_text=f"Dearest {by}s").locator(".amount:not(.muted)").all_inner_texts()
+            assert shown == [dollars(row["cost_usd"]) for row in home.json("why", "--by", by)["rows"][:8]]
         assert dollars(home.json("floor")["cost_usd"]) in show(page, "floor")
         assert amounts("replay") <= set(show(page, "savings").split())
         show(page, "sessions")
@@ -78,8 +79,7 @@ def test_numbers_are_written_as_in_the_terminal(demo, visit):
     cases += [(percent, [number for number in numbers if number < 9]), (size, [int(n) for n in numbers if n < 9e11])]
     page = visit(demo)
     for write, values in cases:
-        script = f"async values => values.map(value => format.{write.__name__}(value))"
-        page.evaluate("async () => { globalThis.format = await import('./format.js') }")
+        script = f"async values => values.map((await import('./format.js')).{write.__name__})"
         assert page.evaluate(script, values) == list(map(write, values))
 
 
@@ -200,5 +200,7 @@ def test_names_stay_text_and_odd_sessions_and_addresses_are_explained(home, visi
         assert "transcript is gone" in show(page, f"sessions?id={unpriced.id}")
         assert not page.faults
         assert "Cannot read 'soon' as a day" in show(page, "spend?since=soon")
+        page.get_by_role("link", name="Show all days").click()
+        expect(page.locator("main")).to_contain_text("By model")
         assert "No session has this id" in show(page, f"sessions?id={json.dumps(markup)}")
         page.faults.clear()

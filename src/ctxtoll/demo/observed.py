@@ -19,6 +19,7 @@ class Observed(Conversation):
         super().__init__(random, cwd, model, 0, 3000)
         self._context = self._floor = floor
         self._shared |= {"entrypoint": entrypoint, "version": version}
+        self._last_read = ""
         self._side_requests: list[tuple[int, str, int, int, int, int]] = []
         self._deeds: list[tuple[int, str, Json]] = []
 
@@ -40,6 +41,10 @@ class Observed(Conversation):
 
     def _use(self, tool: str) -> tuple[Json, str | list[Json], Json]:
         asked, result, copy = super()._use(tool)
+        if tool == "Read":
+            self._last_read = asked["file_path"]
+        elif tool in ("Edit", "Write") and self._last_read:  # As in real work, a change follows its read.
+            asked["file_path"] = copy["filePath"] = self._last_read
         if (rule := _RULES.get(asked.get("command", ""))) and self._random.random() < 0.5:
             sizes = {"chars_before": len(result) + self._random.randrange(_FILTERED_CHARS), "chars_after": len(result)}
             self._deeds.append((self.at_ms + 1, "filter", {"rule": rule, **sizes}))

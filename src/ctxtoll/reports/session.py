@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from ctxtoll.distill.originals import read_index
 from ctxtoll.distill.report import Index
+from ctxtoll.files.journal_lines import read_journal
 from ctxtoll.ingest.history import History
 from ctxtoll.reports.query import Query
 from ctxtoll.reports.usage import Figures, figures_of
@@ -31,11 +32,17 @@ class SessionReport(Struct, frozen=True):
     timeline: Timeline
     other_usd: float
     index: Index | None
+    copy_ids: list[str]
 
 
 def session_report(history: History, session_id: str) -> SessionReport:
     ledger = history.ledger
-    session, path = load_session(ledger, session_id), transcript_path(ledger, session_id)
+
+    def has_transcript(one_id: str) -> bool:
+        return os.path.isfile(transcript_path(ledger, one_id) or "")
+
+    session = load_session(ledger, session_id)
+    copy_ids = [line["session_id"] for line in read_journal("distill") if line.get("source_id") == session_id]
     main = next((thread for thread in load_threads(ledger, session_id) if not thread.agent_id), None)
     by_thread = sum_spend(ledger, history.prices, Selection(session_ids=(session_id,)), "agent_id")
     total, over_time = total_of(by_thread.values()), timeline(history, Query(), session_id)
@@ -45,10 +52,11 @@ def session_report(history: History, session_id: str) -> SessionReport:
         session.project,
         main.model if main else None,
         main.context_tokens if main else 0,
-        bool(path and os.path.isfile(path)),
+        has_transcript(session_id),
         Figures(**figures_of(total)),
         Figures(**figures_of(total_of(tally for (agent_id,), tally in by_thread.items() if agent_id))),
         over_time,
         round(total.priced_usd - sum(band.cost_usd for band in over_time.bands), 9),
         read_index(session_id),
+        [copy_id for copy_id in copy_ids if has_transcript(copy_id)],
     )

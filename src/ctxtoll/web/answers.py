@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from ctxtoll import __version__
 from ctxtoll.audit.probe import Probe, Prober, probe
@@ -28,13 +27,12 @@ from ctxtoll.reports.session import session_report
 from ctxtoll.reports.spend import spend
 from ctxtoll.reports.spend_sheet import spend_csv
 from ctxtoll.reports.spreadsheet import usage_csv
+from ctxtoll.reports.treemap import treemap
 from ctxtoll.reports.usage import history_starts, usage
-from ctxtoll.reports.why.causes import REST, Why, cause_tree, why
 from ctxtoll.store.sessions import load_projects, load_session, load_sessions, load_skipped_lines
 from ctxtoll.web.source import Source
 
 _SERIES = 7  # More colours than this cannot be told apart.
-_CULPRITS = 8
 _PROBE_SECONDS = 30
 
 
@@ -94,14 +92,7 @@ def _spend_csv(history: History, asked: Asked, source: Source) -> str:
 
 
 def _why(history: History, asked: Asked, _: Source) -> object:
-    session_id = _session_id(history, asked) if asked.session else None
-
-    def dearest(by: str) -> Why:
-        report = why(history, asked.query, session_id, by)
-        return replace(report, rows=[row for row in report.rows if row.key != REST][:_CULPRITS])
-
-    tree = cause_tree(history, asked.query, session_id)
-    return {"tree": tree, "files": dearest("file"), "commands": dearest("command")}
+    return treemap(history, asked.query, _session_id(history, asked) if asked.session else None)
 
 
 def _distill(history: History, asked: Asked, _: Source) -> object:

@@ -5,9 +5,10 @@ A process pool would do, but its workers outlive a killed server, and they may n
 
 import asyncio
 import sys
-from asyncio.subprocess import PIPE, Process
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from subprocess import PIPE, Popen
 
 import msgspec
 
@@ -24,35 +25,40 @@ class Pool:
 
     def __init__(self) -> None:
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._idle: dict[Process, asyncio.TimerHandle] = {}
+        self._idle: dict[Popen[bytes], asyncio.TimerHandle] = {}
+        self._threads = ThreadPoolExecutor(32)  # They only wait. The default would be too few on a small machine.
 
     async def run(self, job: Job, is_abandoned: Callable[[], Awaitable[bool]]) -> tuple[int, bytes]:
         """The HTTP status and the body."""
         async with self._turns[job.name]:
             if await is_abandoned():
                 return 204, b""
-            worker = await self._take()
-            assert worker.stdin and worker.stdout  # noqa: PT018
+            worker, loop = self._take(), asyncio.get_running_loop()
             try:
-                worker.stdin.write(msgspec.json.encode(job) + b"\n")
-                status, length = map(int, (await worker.stdout.readuntil()).split())
-                body = await worker.stdout.readexactly(length)
-            except asyncio.IncompleteReadError:
+                answer = await loop.run_in_executor(self._threads, _ask, worker, job)
+            except (OSError, ValueError, asyncio.CancelledError):  # It died, or the server is stopping.
+                worker.kill()
                 return 500, _ENDED
-            self._idle[worker] = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._dismiss, worker)
-            return status, body
+            self._idle[worker] = loop.call_later(_IDLE_SECONDS, self._dismiss, worker)
+            return answer
 
-    async def _take(self) -> Process:
+    def _take(self) -> Popen[bytes]:
         while self._idle:
             worker, dismissal = self._idle.popitem()
             dismissal.cancel()
-            if worker.returncode is None:
+            if worker.poll() is None:
                 return worker
-        return await asyncio.create_subprocess_exec(
-            sys.executable, "-I", "-c", _START, *sys.path, stdin=PIPE, stdout=PIPE
-        )
+        return Popen([sys.executable, "-I", "-c", _START, *sys.path], stdin=PIPE, stdout=PIPE)
 
-    def _dismiss(self, worker: Process) -> None:
+    def _dismiss(self, worker: Popen[bytes]) -> None:
         del self._idle[worker]
-        assert worker.stdin
-        worker.stdin.close()
+        self._threads.submit(worker.communicate)
+
+
+def _ask(worker: Popen[bytes], job: Job) -> tuple[int, bytes]:
+    assert worker.stdin
+    assert worker.stdout
+    worker.stdin.write(msgspec.json.encode(job) + b"\n")
+    worker.stdin.flush()
+    status, length = map(int, worker.stdout.readline().split())
+    return status, worker.stdout.read(length)

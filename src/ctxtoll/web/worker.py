@@ -38,7 +38,7 @@ def _answer(job: Job) -> tuple[int, bytes]:
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server. A distillation in hand is finished.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it without a word. Every job is safe to cut short.
     with suppress(BrokenPipeError):
         for line in sys.stdin.buffer:
             status, body = _answer(msgspec.json.decode(line, type=Job))

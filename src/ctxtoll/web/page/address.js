@@ -1,6 +1,6 @@
 // The page's state, which lives in its address: `#/VIEW?since=7d&project=…`.
 
-const FILTERS = ["since", "until", "project"];
+export const UNFILTERED = { since: null, until: null, project: null };
 
 export function here() {
   const [, view = "", query] = location.hash.match(/^#\/([^?]*)\??(.*)/) ?? [];
@@ -8,7 +8,8 @@ export function here() {
 }
 
 /** What goes along from view to view, and to the server. */
-export const filters = () => Object.fromEntries(FILTERS.map((name) => [name, here().state[name] || null]));
+export const filters = () =>
+  Object.fromEntries(Object.keys(UNFILTERED).map((name) => [name, here().state[name] || null]));
 
 export function link(view, state = {}) {
   const query = new URLSearchParams(Object.entries({ ...filters(), ...state }).filter(([, value]) => value));

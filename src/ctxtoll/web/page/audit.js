@@ -32,7 +32,10 @@ export function auditCard(report, setup) {
   show(project);
   const names = projects.map((key) => [key, setup.projectName(key)]);
   const button = h("button.primary", { onclick: () => measure(project) }, "Run the audit");
-  return card(["Parts, and what to cut", null, choice("audited", "Project to audit", names, project, show), button], body);
+  return card(
+    ["Parts, and what to cut", null, choice("audited", "Project to audit", names, project, show), button],
+    body,
+  );
 }
 
 const offer = () =>
@@ -62,7 +65,10 @@ function result({ probe, audit }) {
         "div",
         h("h3", audit.findings.length ? "Findings" : "Nothing to cut"),
         h("ul.findings", audit.findings.map(finding)),
-        footnote(`Run a fix in ${audit.project}. ${basis} `, audit.applied.length > 0 && `Already applied: ${audit.applied.join(", ")}.`),
+        footnote(
+          `Run a fix in ${audit.project}. ${basis} `,
+          audit.applied.length > 0 && `Already applied: ${audit.applied.join(", ")}.`,
+        ),
       ),
     ),
     audit.uncounted.map((line) => warning(`Not counted: ${line}`)),
@@ -76,12 +82,19 @@ function finding(one) {
   const isPriced = one.usd_per_month != null && one.tokens > 0;
   return h(
     "li",
-    h(".amount", isPriced && h("strong", `${dollars(one.usd_per_month)}/mo`), one.tokens > 0 && h(".muted", tokens(one.tokens))),
+    h(
+      ".amount",
+      isPriced && h("strong", `${dollars(one.usd_per_month)}/mo`),
+      one.tokens > 0 && h(".muted", tokens(one.tokens)),
+    ),
     h(
       "div",
       h("strong", one.title),
       one.detail && h("p.muted", prose(one.detail)),
-      one.changes.length > 0 && [h("p.muted", `You lose: ${one.loses}`), command(`ctxtoll floor fix ${quoted(one.id)}`)],
+      one.changes.length > 0 && [
+        h("p.muted", `You lose: ${one.loses}`),
+        command(`ctxtoll floor fix ${quoted(one.id)}`),
+      ],
     ),
   );
 }

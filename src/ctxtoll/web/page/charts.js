@@ -35,8 +35,19 @@ export function chart(description, { type, labels, datasets, x, y, tick, tooltip
       maintainAspectRatio: false,
       interaction: { mode: "index", intersect: false },
       scales: {
-        x: { grid: { display: false }, border: { color: line }, ...x, ticks: { color, maxRotation: 0, autoSkipPadding: 28, ...x?.ticks } },
-        y: { beginAtZero: true, grid: { color: line }, border: { display: false }, ticks: { color, maxTicksLimit: 6, callback: tick }, ...y },
+        x: {
+          grid: { display: false },
+          border: { color: line },
+          ...x,
+          ticks: { color, maxRotation: 0, autoSkipPadding: 28, ...x?.ticks },
+        },
+        y: {
+          beginAtZero: true,
+          grid: { color: line },
+          border: { display: false },
+          ticks: { color, maxTicksLimit: 6, callback: tick },
+          ...y,
+        },
       },
       plugins: {
         legend: { display: false },

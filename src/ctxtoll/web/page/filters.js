@@ -13,7 +13,9 @@ export function filterControls(setup) {
   const range = !until && Object.hasOwn(RANGES, since ?? "") ? (since ?? "") : CHOSEN;
   const setRange = (value) =>
     go(value === CHOSEN ? { since: setup.history_starts, until: setup.today } : { since: value, until: null });
-  const projects = [...new Set([...setup.projects, project])].filter(Boolean).map((path) => [path, setup.projectName(path)]);
+  const projects = [...new Set([...setup.projects, project])]
+    .filter(Boolean)
+    .map((path) => [path, setup.projectName(path)]);
   projects.sort((one, other) => one[1].localeCompare(other[1]));
   return [
     choice("project", "Project", [["", "All projects"], ...projects], project, (value) => go({ project: value })),
@@ -35,6 +37,7 @@ function dayRange(since, until) {
 }
 
 export function exportButton(name, more = () => ({})) {
-  const onclick = () => download(name, { ...filters(), ...more() }).catch((error) => alert(`${error.message} ${error.hint}`));
+  const onclick = () =>
+    download(name, { ...filters(), ...more() }).catch((error) => alert(`${error.message} ${error.hint}`));
   return h("button", { onclick }, "Export CSV");
 }

@@ -10,7 +10,11 @@ export function fixed(number, digits = 0) {
 
 export function tokens(count) {
   if (count == null) return "?";
-  for (const [suffix, size] of [["B", 1e9], ["M", 1e6], ["k", 1e3]]) {
+  for (const [suffix, size] of [
+    ["B", 1e9],
+    ["M", 1e6],
+    ["k", 1e3],
+  ]) {
     const scaled = count / size;
     if (Math.abs(scaled) >= 0.9995) return fixed(scaled, Math.abs(scaled) < 9.95 ? 1 : 0).replace(",", "") + suffix;
   }
@@ -41,7 +45,11 @@ export function duration(ms) {
 }
 
 export function size(bytes) {
-  for (const [suffix, unit] of [["GB", 1e9], ["MB", 1e6], ["kB", 1e3]]) {
+  for (const [suffix, unit] of [
+    ["GB", 1e9],
+    ["MB", 1e6],
+    ["kB", 1e3],
+  ]) {
     if (bytes >= 0.9995 * unit) return `${fixed(bytes / unit, bytes < 99.95 * unit ? 1 : 0)} ${suffix}`;
   }
   return `${bytes} B`;
@@ -66,7 +74,14 @@ export function shortener(paths, least = 2) {
 }
 
 const days = new Intl.DateTimeFormat("en-US", { month: "short", day: "numeric", timeZone: "UTC" });
-const moments = new Intl.DateTimeFormat("en-US", { dateStyle: "medium", timeStyle: "short", hourCycle: "h23" });
+const moments = new Intl.DateTimeFormat("en-US", {
+  month: "short",
+  day: "numeric",
+  hour: "2-digit",
+  minute: "2-digit",
+  hourCycle: "h23",
+  timeZoneName: "short",
+});
 
 /** Of a day that the server has already cut in the user's zone. */
 export const day = (iso) => days.format(new Date(iso.slice(0, 10)));

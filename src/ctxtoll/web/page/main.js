@@ -1,11 +1,11 @@
 // Drawing the view that the address names. A view is `async ({setup, state, ask, signal}) => its elements`.
 
-import { here, link } from "./address.js";
+import { filters, here, link } from "./address.js";
 import { report, takeKey } from "./api.js";
 import { dropUnseenCharts } from "./charts.js";
 import { fill, h } from "./dom.js";
 import { capital, count, shortener } from "./format.js";
-import { failure, loading, notice } from "./states.js";
+import { clearing, failure, loading, notice } from "./states.js";
 import floor from "./views/floor.js";
 import now from "./views/now.js";
 import savings from "./views/savings.js";
@@ -18,8 +18,15 @@ const VIEWS = { now, spend, sessions, why, floor, savings };
 const PATIENCE_MS = 250;
 const main = document.querySelector("main");
 let drawing = new AbortController();
+let setup;
+let place;
 
-function frame(setup, view) {
+async function learn() {
+  const told = await report("setup");
+  setup = { ...told, projectName: shortener(told.projects, 1) };
+}
+
+function frame(view) {
   const tab = (name) =>
     h("a", { id: `tab-${name}`, href: link(name), "aria-current": name === view ? "page" : null }, capital(name));
   fill(document.querySelector("nav"), setup.views.map(tab));
@@ -35,12 +42,22 @@ function frame(setup, view) {
   );
 }
 
-function nothingYet(setup) {
+function nothingYet() {
   return notice(
     "No requests are recorded yet",
     `ctxtoll looked in ${setup.client_folders.join(" and ")}. Use Claude Code and come back, or set \`CLAUDE_CONFIG_DIR\` if its files are elsewhere.`,
     "To see the dashboard on generated data: `ctxtoll serve --demo --open`",
   );
+}
+
+/** A new place starts at its top, and a keyboard whose link has gone goes on from there. */
+function arrive() {
+  const { view, state } = here();
+  const before = place;
+  place = `${view} ${state.id}`;
+  if (!before || before === place) return;
+  scrollTo(0, 0);
+  if (document.activeElement === document.body) main.focus({ preventScroll: true });
 }
 
 async function draw() {
@@ -52,21 +69,24 @@ async function draw() {
   let content;
   try {
     await takeKey();
-    const setup = await ask("setup");
-    setup.projectName = shortener(setup.projects, 1);
+    if (!setup?.history_starts) await learn();
     const { view: asked, state } = here();
     const view = setup.views.includes(asked) ? asked : setup.views[0];
-    frame(setup, view);
+    frame(view);
     const render = view === "sessions" && state.id ? session : VIEWS[view];
-    content = setup.history_starts || view === "now" ? await render({ setup, state, ask, signal }) : nothingYet(setup);
+    content = setup.history_starts || view === "now" ? await render({ setup, state, ask, signal }) : nothingYet();
   } catch (error) {
-    content = failure(error, draw);
+    const isFiltered = Object.values(filters()).some(Boolean);
+    content = [failure(error, draw), isFiltered && clearing(here().view)];
+    if (!signal.aborted) setup = null;
   }
   clearTimeout(waiting);
   if (signal.aborted) return;
   fill(main, content);
   dropUnseenCharts();
   main.ariaBusy = false;
+  arrive();
+  if (setup) learn().catch(() => (setup = null)); // For the next view, so that none waits for it.
 }
 
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
@@ -87,6 +107,9 @@ systemIsDark.onchange = () => {
   paint();
   draw();
 };
-addEventListener("hashchange", draw);
+addEventListener("hashchange", () => {
+  document.querySelector("dialog")?.close();
+  draw();
+});
 paint();
 draw();

@@ -17,7 +17,8 @@ export const stat = (name, figure, detail, ...more) =>
 
 export const stats = (...all) => h(".stats", all);
 export const columns = (...cards) => h(".columns", cards);
-export const swatch = (colour) => h(colour === "hatched" ? "span.swatch.hatched" : "span.swatch", { "--colour": colour });
+export const swatch = (colour) =>
+  h(colour === "hatched" ? "span.swatch.hatched" : "span.swatch", { "--colour": colour });
 export const footnote = (...text) => h("p.footnote", text);
 
 /** A figure with a bar beside it, for a table. */
@@ -43,11 +44,23 @@ export function barList(rows) {
   const line = ({ name, detail, weight, figures, colour, ...attributes }) =>
     h(
       `${attributes.href ? "a" : attributes.onclick ? "button" : "div"}.bar`,
-      { "--share": Math.max(weight ?? 0, 0) / heaviest, "--colour": colour === "hatched" ? "var(--rest)" : colour, ...attributes },
-      h("span.label", colour && swatch(colour), h("span.clip", { title: attributes.title ?? name }, name), detail && h("span.muted", detail)),
+      {
+        "--share": Math.max(weight ?? 0, 0) / heaviest,
+        "--colour": colour === "hatched" ? "var(--rest)" : colour,
+        ...attributes,
+      },
+      h(
+        "span.label",
+        colour && swatch(colour),
+        h("span.clip", { title: attributes.title ?? name }, name),
+        detail && h("span.muted", detail),
+      ),
       figures.map((figure, at) => h(at ? "span.amount.muted" : "span.amount", figure)),
     );
-  return h("ul.bars", rows.map((row) => h("li", line(row))));
+  return h(
+    "ul.bars",
+    rows.map((row) => h("li", line(row))),
+  );
 }
 
 /** One of several: `options` maps each value to its name. */
@@ -59,7 +72,11 @@ export function segments(name, options, chosen, choose) {
       choose(value);
     };
     const button = ([value, text]) =>
-      h("button", { id: `${name}-${value}`.replaceAll(" ", "-"), "aria-pressed": value === current, onclick: pick(value) }, text);
+      h(
+        "button",
+        { id: `${name}-${value}`.replaceAll(" ", "-"), "aria-pressed": value === current, onclick: pick(value) },
+        text,
+      );
     return fill(group, Object.entries(options).map(button));
   };
   return show(chosen);
@@ -74,7 +91,10 @@ export function command(text) {
   const code = h("code", text);
   const copy = async ({ target }) => {
     getSelection().selectAllChildren(code);
-    target.textContent = await navigator.clipboard.writeText(text).then(() => "Copied", () => "Press Ctrl-C");
+    target.textContent = await navigator.clipboard.writeText(text).then(
+      () => "Copied",
+      () => "Press Ctrl-C",
+    );
   };
   return h(".command", code, h("button.quiet", { onclick: copy, "aria-live": "polite" }, "Copy"));
 }

@@ -1,6 +1,6 @@
 // What is shown in place of a report: while it loads, when it is empty, and when it fails.
 
-import { link } from "./address.js";
+import { link, UNFILTERED } from "./address.js";
 import { Refusal } from "./api.js";
 import { fill, h } from "./dom.js";
 
@@ -8,7 +8,11 @@ import { fill, h } from "./dom.js";
 export const prose = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
 
 export const notice = (title, ...lines) =>
-  h(".notice", h("h2", title), lines.map((line) => line && h("p", typeof line === "string" ? prose(line) : line)));
+  h(
+    ".notice",
+    h("h2", title),
+    lines.map((line) => line && h("p", typeof line === "string" ? prose(line) : line)),
+  );
 
 export const warning = (text) => h("p.warning", h("span", prose(text)));
 
@@ -16,8 +20,9 @@ export const unpriced = (models) =>
   models.length > 0 &&
   warning(`No price for ${models.join(", ")}: costs leave that out. Add it under \`[prices]\` in config.toml.`);
 
-export const nothingSelected = (view, title = "No requests in this selection") =>
-  notice(title, h("a", { href: link(view, { since: null, until: null, project: null }) }, "Show all days and projects"));
+export const clearing = (view) => h("a.clearing", { href: link(view, UNFILTERED) }, "Show all days and projects");
+
+export const nothingSelected = (view, title = "No requests in this selection") => notice(title, clearing(view));
 
 export function loading(text = "A first look reads every session. Later ones read only what is new.") {
   return h(".notice.loading", { role: "status" }, h(".spinner"), h("p", text));

@@ -7,8 +7,13 @@ const PAGE_ROWS = 50;
 
 export function table(columns, rows, { rowClass = () => null, sorted = () => null } = {}) {
   const line = (row) =>
-    h("tr", { class: rowClass(row) }, columns.map(([, cell, classes]) => h("td", { class: classes }, cell(row))));
-  const head = ([heading, , classes], at) => h("th", { scope: "col", class: classes, "aria-sort": sorted(at) }, heading);
+    h(
+      "tr",
+      { class: rowClass(row) },
+      columns.map(([, cell, classes]) => h("td", { class: classes }, cell(row))),
+    );
+  const head = ([heading, , classes], at) =>
+    h("th", { scope: "col", class: classes, "aria-sort": sorted(at) }, heading);
   const [body, more] = [h("tbody"), h(".more")];
   const extend = () => {
     body.append(...rows.slice(body.rows.length, body.rows.length * 4 + PAGE_ROWS).map(line));

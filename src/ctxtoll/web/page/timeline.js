@@ -14,9 +14,17 @@ function markLanes(marks, agentLane) {
   return {
     afterDatasetsDraw({ ctx: pen, chartArea: area, scales }) {
       pen.save();
-      Object.assign(pen, { font: "700 10px system-ui", textAlign: "center", textBaseline: "middle", strokeStyle: muted });
+      Object.assign(pen, {
+        font: "700 10px system-ui",
+        textAlign: "center",
+        textBaseline: "middle",
+        strokeStyle: muted,
+      });
       for (const { kind, point } of ordered) {
-        const [x, y] = [scales.x.getPixelForValue(point + 1), area.top - RADIUS - 4 - (kind === "subagent" ? 0 : agentLane)];
+        const [x, y] = [
+          scales.x.getPixelForValue(point + 1),
+          area.top - RADIUS - 4 - (kind === "subagent" ? 0 : agentLane),
+        ];
         const isMajor = kind === "compaction" || kind === "distillation";
         if (kind !== "subagent") {
           pen.setLineDash([2, 3]);
@@ -45,7 +53,8 @@ export function timelineChart({ points, bands, marks }, choose) {
     let above = scales.y.getValueForPixel(event.y);
     return bands.findIndex((band) => (above -= band.tokens[point]) <= 0);
   };
-  const markText = (mark) => `${mark.kind}${mark.detail === mark.kind ? "" : `: ${mark.detail}`}, ${dollars(mark.cost_usd)}`;
+  const markText = (mark) =>
+    `${mark.kind}${mark.detail === mark.kind ? "" : `: ${mark.detail}`}, ${dollars(mark.cost_usd)}`;
   return chart("The context at each request, by cause. The list below has each cause's cost.", {
     type: isFew ? "bar" : "line",
     labels: points.map((_, at) => at + 1),
@@ -64,9 +73,14 @@ export function timelineChart({ points, bands, marks }, choose) {
     tick: tokens,
     tooltip: {
       title: ([item]) => item && `Request ${fixed(item.dataIndex + 1)} · ${moment(points[item.dataIndex].at_ms)}`,
-      beforeBody: ([item]) => item && `${tokens(points[item.dataIndex].context_tokens)} tokens, ${dollars(points[item.dataIndex].cost_usd)}`,
+      beforeBody: ([item]) =>
+        item && `${tokens(points[item.dataIndex].context_tokens)} tokens, ${dollars(points[item.dataIndex].cost_usd)}`,
       label: (item) => `${tokens(item.raw)}  ${item.dataset.label}`,
-      footer: ([item]) => marks.filter((mark) => mark.point === item?.dataIndex).slice(0, 5).map(markText),
+      footer: ([item]) =>
+        marks
+          .filter((mark) => mark.point === item?.dataIndex)
+          .slice(0, 5)
+          .map(markText),
     },
     plugins: [markLanes(marks, agentLane)],
     options: {

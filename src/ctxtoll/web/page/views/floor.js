@@ -17,11 +17,20 @@ const FINDINGS = 4;
 export default async function floor({ setup, ask }) {
   const report = await ask("floor", filters());
   const { overall, subagents } = report;
-  const top = heading("Floor", "What is in the context before you type. Every request sends it again.", filterControls(setup));
+  const top = heading(
+    "Floor",
+    "What is in the context before you type. Every request sends it again.",
+    filterControls(setup),
+  );
   if (!overall) return [top, nothingSelected("floor", "No session began in this selection")];
 
   const group = (title, spreads, nameOf = (key) => key) => {
-    const row = (one) => ({ name: nameOf(one.key) || "(none)", detail: `${one.sessions}×`, weight: one.median_tokens, figures: [tokens(one.median_tokens)] });
+    const row = (one) => ({
+      name: nameOf(one.key) || "(none)",
+      detail: `${one.sessions}×`,
+      weight: one.median_tokens,
+      figures: [tokens(one.median_tokens)],
+    });
     return card([title, "median"], barList(spreads.map(row)));
   };
   return [
@@ -29,10 +38,19 @@ export default async function floor({ setup, ask }) {
     card(
       null,
       stats(
-        stat("Median floor", tokens(overall.median_tokens), `${tokens(overall.min_tokens)} to ${tokens(overall.max_tokens)} in ${count(overall.sessions, "session")}`),
-        stat("It cost", dollars(report.cost_usd) + (report.cost_usd && report.unpriced_requests ? "+" : ""), "over all requests"),
+        stat(
+          "Median floor",
+          tokens(overall.median_tokens),
+          `${tokens(overall.min_tokens)} to ${tokens(overall.max_tokens)} in ${count(overall.sessions, "session")}`,
+        ),
+        stat(
+          "It cost",
+          dollars(report.cost_usd) + (report.cost_usd && report.unpriced_requests ? "+" : ""),
+          "over all requests",
+        ),
         stat("Share", percent(report.cost_share) || "?", "of the spend in transcripts"),
-        subagents && stat("Subagents", tokens(subagents.median_tokens), `median of ${count(subagents.sessions, "agent")}`),
+        subagents &&
+          stat("Subagents", tokens(subagents.median_tokens), `median of ${count(subagents.sessions, "agent")}`),
       ),
       h(".card-head", h("h2", "By week"), h("span.muted", "the median, between the least and the most")),
       weekly(report.by_week),
@@ -49,17 +67,30 @@ export default async function floor({ setup, ask }) {
 
 function weekly(weeks) {
   const starts = weeks.map((week) => Date.parse(week.key));
-  const everyWeek = Array.from({ length: (starts.at(-1) - starts[0]) / WEEK_MS + 1 }, (_, at) => starts[0] + at * WEEK_MS);
+  const everyWeek = Array.from(
+    { length: (starts.at(-1) - starts[0]) / WEEK_MS + 1 },
+    (_, at) => starts[0] + at * WEEK_MS,
+  );
   const colour = resolve("var(--series-2)");
   const faint = colour.replace(")", ", 0.16)");
-  const series = (label, field, look) => ({ label, data: weeks.map((week) => week[field]), cubicInterpolationMode: "monotone", ...look });
+  const series = (label, field, look) => ({
+    label,
+    data: weeks.map((week) => week[field]),
+    cubicInterpolationMode: "monotone",
+    ...look,
+  });
   const edge = { borderWidth: 0, pointRadius: weeks.length > 1 ? 0 : 4, backgroundColor: faint };
   const frame = chart("The floor in each week. The table below has the figures.", {
     type: "line",
     labels: starts,
     datasets: [
       series("min", "min_tokens", edge),
-      series("median", "median_tokens", { borderColor: colour, backgroundColor: colour, borderWidth: 2.5, pointRadius: 3.5 }),
+      series("median", "median_tokens", {
+        borderColor: colour,
+        backgroundColor: colour,
+        borderWidth: 2.5,
+        pointRadius: 3.5,
+      }),
       series("max", "max_tokens", { ...edge, fill: 0 }),
     ],
     x: {
@@ -76,6 +107,10 @@ function weekly(weeks) {
   });
   frame.classList.add("low");
   const size = (name) => [name, (week) => tokens(week[`${name.toLowerCase()}_tokens`]), "right"];
-  const figures = [["Week of", (week) => week.key], ...["Min", "Median", "Max"].map(size), ["Cost", (week) => dollars(week.cost_usd), "right"]];
+  const figures = [
+    ["Week of", (week) => week.key],
+    ...["Min", "Median", "Max"].map(size),
+    ["Cost", (week) => dollars(week.cost_usd), "right"],
+  ];
   return [frame, disclosure("As a table", () => table(figures, weeks))];
 }

@@ -46,13 +46,25 @@ function picture({ watch, guard, today }, setup) {
       null,
       stats(
         stat("Today", cost(today), count(today.requests, "request")),
-        stat("Burn, 10 minutes", [tokens(burn["10m"]), watch.burn_level !== "calm" && tag(watch.burn_level, watch.burn_level)], "input-equivalents"),
+        stat(
+          "Burn, 10 minutes",
+          [tokens(burn["10m"]), watch.burn_level !== "calm" && tag(watch.burn_level, watch.burn_level)],
+          "input-equivalents",
+        ),
         limit("Quota, 5 hours", quota?.five_hour),
         limit("Quota, 7 days", quota?.seven_day),
-        !quota && stat("Quota", "?", prose("The status line learns it from the client: `ctxtoll install`")),
+        !quota && stat("Quota", "?", "the status line has reported none"),
       ),
     ),
-    card(["Sessions", "largest context first"], sessions.length ? h("ul.live", sessions.map((row) => watched(row, at_ms))) : none),
+    card(
+      ["Sessions", "largest context first"],
+      sessions.length
+        ? h(
+            "ul.live",
+            sessions.map((row) => watched(row, at_ms)),
+          )
+        : none,
+    ),
     columns(burnCard(watch), guardCard(guard)),
     guard.budgets.length > 0 && card("Budgets", guard.budgets.map(budget)),
   ];
@@ -62,21 +74,38 @@ function watched(row, nowMs) {
   const id = row.session_id;
   const level = levelOf(row.context_tokens / row.compacts_at_tokens, 0.5, 0.75);
   const window = row.window_known ? `${tokens(row.window_tokens).replace(".0", "")} window` : "window unknown";
-  const facts = [folderName(row.project), row.model, row.subagents && count(row.subagents, "agent"), row.burn["10m"] && `${wholePercent(row.burn_share)} of the burn`];
-  const name = row.last_ms ? h("a.clip", { id: `open-${id}`, href: link("sessions", { id }) }, row.name) : h("span.clip", row.name);
+  const facts = [
+    folderName(row.project),
+    row.model,
+    row.subagents && count(row.subagents, "agent"),
+    row.burn["10m"] && `${wholePercent(row.burn_share)} of the burn`,
+  ];
+  const name = row.last_ms
+    ? h("a.clip", { id: `open-${id}`, href: link("sessions", { id }) }, row.name)
+    : h("span.clip", row.name);
   return h(
     "li",
-    h(".who", h(".line", name, tag(row.status ?? row.state, row.state), row.current && tag("current", "plain")), h(".muted.clip", facts.filter(Boolean).join(" · "))),
+    h(
+      ".who",
+      h(".line", name, tag(row.status ?? row.state, row.state), row.current && tag("current", "plain")),
+      h(".muted.clip", facts.filter(Boolean).join(" · ")),
+    ),
     h(
       ".context",
-      h(".line", h("strong", `${row.context_estimated ? "~" : ""}${tokens(row.context_tokens)}`), h("span.muted", `compacts at ${tokens(row.compacts_at_tokens)} · ${window}`)),
+      h(
+        ".line",
+        h("strong", `${row.context_estimated ? "~" : ""}${tokens(row.context_tokens)}`),
+        h("span.muted", `compacts at ${tokens(row.compacts_at_tokens)} · ${window}`),
+      ),
       meter(`Context of ${row.name}, until it compacts`, row.context_tokens / row.compacts_at_tokens, level),
     ),
     h(
       ".next",
       row.context_tokens > 0 && [
         h(".line", h("strong", dollars(row.next_turn_usd)), h("span.muted", "next turn")),
-        row.cache_warm_until_ms ? h(".muted", `cache warm for ${duration(row.cache_warm_until_ms - nowMs)}`) : h(".cold", "cache cold"),
+        row.cache_warm_until_ms
+          ? h(".muted", `cache warm for ${duration(row.cache_warm_until_ms - nowMs)}`)
+          : h(".cold", "cache cold"),
       ],
     ),
     h(".controls", row.context_tokens > 0 && shrinkButtons(id, row.name, ".small")),
@@ -85,7 +114,8 @@ function watched(row, nowMs) {
 
 function burnCard({ burn, burn_series: series }) {
   const peak = Math.max(...series, 1);
-  const step = (value, at) => h("i", { "--share": value / peak, title: `${tokens(value)}, ${duration((series.length - 1 - at) * 600_000)} ago` });
+  const step = (value, at) =>
+    h("i", { "--share": value / peak, title: `${tokens(value)}, ${duration((series.length - 1 - at) * 600_000)} ago` });
   return card(
     ["Burn", `${tokens(burn["5h"])} input-equivalents in 5 hours`],
     h(".steps", { role: "img", "aria-label": "The burn in each ten minutes of the last five hours" }, series.map(step)),
@@ -98,7 +128,7 @@ function against(name, spent, ask, stop, state) {
     ".limit",
     h(".line", h("strong", dollars(spent)), h("span.clip", name), state && state !== "calm" && tag(state, "warm")),
     meter(name, spent / stop, levelOf(spent, ask, stop), [ask / stop]),
-    h(".muted", `asks at ${dollars(ask)} · stops at ${dollars(stop)}`),
+    h(".muted", `in 10 minutes · asks at ${dollars(ask)} · stops at ${dollars(stop)}`),
   );
 }
 
@@ -110,7 +140,7 @@ function guardCard({ at_ms, enabled, paused_until_ms, limits, machine_usd, sessi
     return footnote(`${duration(at_ms - one.at_ms)} ago, ${one.name}: ${did}. ${capital(one.cause)}`);
   };
   return card(
-    ["Guard", prose(enabled ? paused || "is on" : "is off: `ctxtoll enable guard`"), h("span.muted", "spend in 10 minutes")],
+    ["Guard", prose(enabled ? paused || "is on" : "is off: `ctxtoll enable guard`")],
     against("This machine", machine_usd, limits.ask_machine_usd, limits.stop_machine_usd),
     shown.map((row) => against(row.name, row.cost_usd, limits.ask_session_usd, limits.stop_session_usd, row.state)),
     trips.toReversed().map(trip),
@@ -121,7 +151,12 @@ function budget(use) {
   const level = { ok: "calm", over: "hot" }[use.state] ?? "warm";
   return h(
     ".limit",
-    h(".line", h("strong", dollars(use.spent_usd)), h("span.clip", use.name), use.state !== "ok" && tag(use.state, level)),
+    h(
+      ".line",
+      h("strong", dollars(use.spent_usd)),
+      h("span.clip", use.name),
+      use.state !== "ok" && tag(use.state, level),
+    ),
     meter(use.name, use.spent_usd / use.budget_usd, level),
     h(".muted", `of ${dollars(use.budget_usd)} · forecast ${dollars(use.forecast_usd)} at this pace`),
   );

@@ -5,14 +5,31 @@ import { chart, dropUnseenCharts, hatching, resolve, spotlighting } from "../cha
 import { fill, h } from "../dom.js";
 import { exportButton, filterControls } from "../filters.js";
 import { capital, cost, count, day, dollars, fixed, percent, tokens, wholePercent } from "../format.js";
-import { barList, card, colourOf, columns, disclosure, footnote, heading, segments, stat, stats, swatch } from "../parts.js";
+import {
+  barList,
+  card,
+  colourOf,
+  columns,
+  disclosure,
+  footnote,
+  heading,
+  segments,
+  stat,
+  stats,
+  swatch,
+} from "../parts.js";
 import { nothingSelected, prose, unpriced, warning } from "../states.js";
 import { table } from "../table.js";
 
 export default async function spend({ setup, state, ask }) {
   const report = await ask("spend", filters());
   let by = setup.groupings.includes(state.by) ? state.by : setup.groupings[0];
-  const top = heading("Spend", "Where it went, day by day.", filterControls(setup), exportButton("spend.csv", () => ({ by })));
+  const top = heading(
+    "Spend",
+    "Where it went, day by day.",
+    filterControls(setup),
+    exportButton("spend.csv", () => ({ by })),
+  );
   if (!report.days.length) return [top, nothingSelected("spend")];
 
   for (const [grouping, stack] of Object.entries(report.stacks)) {
@@ -28,8 +45,16 @@ export default async function spend({ setup, state, ask }) {
   return [
     top,
     unpriced(report.unpriced_models),
-    card(null, totals(report), h(".card-head", h("h2", "Each day"), h(".controls", segments("Stack by", names, by, restack))), picture),
-    columns(setup.groupings.map((grouping) => breakdown(report, grouping)), hiddenCard(report.hidden)),
+    card(
+      null,
+      totals(report),
+      h(".card-head", h("h2", "Each day"), h(".controls", segments("Stack by", names, by, restack))),
+      picture,
+    ),
+    columns(
+      setup.groupings.map((grouping) => breakdown(report, grouping)),
+      hiddenCard(report.hidden),
+    ),
   ];
 }
 
@@ -71,14 +96,23 @@ function daily(report, by) {
     y: { stacked: true },
     tick: (value) => dollars(value).replace(".00", ""),
     tooltip: {
-      title: ([item]) => item && `${report.days[item.dataIndex]} · ${dollars(report.visible.daily_usd[item.dataIndex])} in transcripts`,
+      title: ([item]) =>
+        item && `${report.days[item.dataIndex]} · ${dollars(report.visible.daily_usd[item.dataIndex])} in transcripts`,
       label: (item) => `${dollars(item.raw)}  ${item.dataset.label}`,
     },
   });
-  const key = (series, at) => h("li", { tabindex: 0, ...spotlighting(frame, at) }, swatch(series.colour), h("span.clip", series.name));
-  const column = (series) => [series.name, (at) => (series.daily_usd[at] ? dollars(series.daily_usd[at]) : ""), "right"];
+  const key = (series, at) =>
+    h("li", { tabindex: 0, ...spotlighting(frame, at) }, swatch(series.colour), h("span.clip", series.name));
+  const column = (series) => [
+    series.name,
+    (at) => (series.daily_usd[at] ? dollars(series.daily_usd[at]) : ""),
+    "right",
+  ];
   const figures = () =>
-    table([["Day", (at) => report.days[at]], column({ ...report.visible, name: "In transcripts" }), ...stack.map(column)], [...report.days.keys()]);
+    table(
+      [["Day", (at) => report.days[at]], column({ ...report.visible, name: "In transcripts" }), ...stack.map(column)],
+      [...report.days.keys()],
+    );
   return [frame, h("ul.legend", stack.map(key)), disclosure("As a table", figures)];
 }
 
@@ -108,8 +142,11 @@ function hiddenCard({ rows, totals, sessions, came_back, telemetry_on, last_even
     ["Hidden spend", "requests in no transcript"],
     rows.length ? barList(rows.map(row)) : h("p", totals.hidden_usd == null ? "Not measured yet." : "None was found."),
     came_back.length > 0 && warning(`No longer off: ${came_back.join(", ")}. Run \`ctxtoll hidden verify\`.`),
-    sessions.unknown > 0 && footnote(`Unknown for ${count(sessions.unknown, "session")}: still open, killed, or from an older client.`),
+    sessions.unknown > 0 &&
+      footnote(`Unknown for ${count(sessions.unknown, "session")}: still open, killed, or from an older client.`),
     dearest && footnote(prose(`To stop ${dearest.name.toLowerCase()}: \`ctxtoll hidden off ${dearest.key}\``)),
-    !telemetry_on && !last_event_ms && footnote(prose("To measure every session and name each source: `ctxtoll enable telemetry`")),
+    !telemetry_on &&
+      !last_event_ms &&
+      footnote(prose("To measure every session and name each source: `ctxtoll enable telemetry`")),
   );
 }
