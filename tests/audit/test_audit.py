@@ -103,6 +103,10 @@ def test_what_is_in_use_stays_and_the_rest_goes(project):
     project.client.run("/typed")
     project.write(".claude/skills/fresh/SKILL.md", f"---\nname: fresh\ndescription: fresh-skill {LONG}\n---\nGo.")
     project.state(mcpServers=servers | {"fresh": project.server(tools=10)})
+    found = project.findings()
+    assert not any(found[id]["supported"] for id in ("mcp:idle", "agent:spare")), "One session is too few."
+    for _ in range(4):
+        project.home.session().add(prompt(at=ago(86_400)), response(at=ago(86_400)))
     prose = {path: path.read_bytes() for path in project.path.rglob("*.md")}
     project.run("fix", "--yes")
     sent = project.first_request().raw.decode()

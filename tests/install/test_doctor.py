@@ -1,5 +1,5 @@
 import json
-import sys
+import shutil
 
 import pytest
 
@@ -7,7 +7,7 @@ from ctxtoll.install.faults import record_fault
 from ctxtoll.install.installer import enable, install
 from ctxtoll.reports.doctor import doctor
 from tests.support.client import merge_json
-from tests.support.home import prompt, response
+from tests.support.home import ago, prompt, response
 
 
 def said(home, state):
@@ -82,20 +82,45 @@ def test_mods_switched_off_remotely_fail_only_a_feature_with_no_fallback(home):
     assert [line.split(":")[0] for line in said(home, "problem").splitlines()] == ["The autopilot mod is off"]
 
 
-def test_a_changed_transcript_format_is_noticed(home):
+def moved_usage(record):
+    record["usage"] = record["message"].pop("usage")
+
+
+def renamed_count(record):
+    record["message"]["usage"]["prompt_tokens"] = record["message"]["usage"].pop("input_tokens")
+
+
+def renamed_type(record):
+    record["type"] = "reply"
+
+
+def moved_message(record):
+    record["response"] = record.pop("message")
+
+
+@pytest.mark.parametrize("change", [moved_usage, renamed_count, renamed_type, moved_message])
+def test_a_changed_transcript_format_is_noticed(home, change):
     enable("pointer")
     home.session().add(prompt(), response())
     assert not said(home, "problem")
-    renamed = response()
-    renamed["message"]["tokens"] = renamed["message"].pop("usage")
-    home.session().add(prompt(), renamed)
+    change(changed := response())
+    home.session().add(prompt(), changed)
     assert "format may have changed" in said(home, "problem")
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="The stand-in client is a shell script.")
-def test_an_old_client_is_a_problem(home, monkeypatch):
-    old = home.path / "old-client"
-    old.write_text("#!/bin/sh\necho '2.1.100 (Claude Code)'")
-    old.chmod(0o755)
-    monkeypatch.setenv("CTXTOLL_CLAUDE", str(old))
-    assert "2.1.100 is too old" in said(home, "problem")
+def test_the_field_sessions_are_in_known_formats(home, field, monkeypatch):
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", f"{home.claude},{field}")
+    assert "in formats that ctxtoll knows" in said(home, "ok")
+
+
+def test_a_lost_record_is_named_and_install_mends_it(home):
+    enable("filter")
+    shutil.rmtree(home.own)
+    assert "record of that is lost" in said(home, "problem")
+    assert "filter" in install().features
+    assert not said(home, "problem")
+
+
+def test_an_old_client_in_an_editor_is_seen_in_its_sessions(home):
+    home.session(version="2.1.100").add(prompt(at=ago(60)), response(at=ago(59)))
+    assert "2.1.100, too old" in said(home, "note")

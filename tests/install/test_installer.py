@@ -1,5 +1,11 @@
+import errno
+import itertools
 import json
+import os
+import shutil
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -212,9 +218,21 @@ def test_entries_of_an_older_place_are_replaced_and_need_no_record_to_be_removed
     settings.write_text(fresh.replace(hook_argv("")[0], "/gone/python"))
     install()
     assert "/gone/python" not in settings.read_text() == fresh
-    (home.own / "installed.json").unlink()
+    shutil.rmtree(home.own)
     uninstall()
-    assert load(settings) == {}
+    assert tree(home.claude) == {settings: b"{}\n"}
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(b'{"format": 1, "folders": {"\xff')])
+def test_a_lost_or_damaged_record_loses_nothing(home, settings, harm):
+    settings.write_text(original := json.dumps(THEIRS | {"statusLine": THEIR_LINE}))
+    install(other_line="both")
+    change_settings("floor:workflows", [Change(("disableWorkflows",), True)])
+    harm(home.own / "installed.json")
+    assert not install().diff
+    harm(home.own / "backups" / "installed.json")
+    uninstall()
+    assert settings.read_text() == original
 
 
 def test_a_newer_record_is_refused(home):
@@ -228,3 +246,29 @@ def test_installers_running_at_once_lose_nothing(home):
     running = [home.start("enable", name) for name in ("filter", "guard", "pointer")]
     assert [process.communicate()[1] for process in running] == [b""] * 3
     assert set(read_record().features) == {"filter", "guard", "pointer"}
+    assert {folder.name for folder in (home.claude / "skills").iterdir()} == {"ctxtoll-filter", "ctxtoll-guard"}
+
+
+@pytest.mark.parametrize("act", [lambda: install(other_line="replace"), uninstall], ids=["install", "uninstall"])
+def test_a_failure_at_any_write_leaves_valid_settings_and_a_way_back(home, settings, monkeypatch, act):
+    settings.write_text(json.dumps(theirs := THEIRS | {"statusLine": THEIR_LINE}))
+    replace = os.replace
+    for allowed in itertools.count():
+        writes = itertools.count()
+
+        def until_the_disk_is_full(*paths, writes=writes, allowed=allowed):
+            if next(writes) >= allowed:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            replace(*paths)
+
+        if act is uninstall:
+            install(other_line="replace")
+        with monkeypatch.context() as patch, suppress(CtxtollError):
+            patch.setattr(os, "replace", until_the_disk_is_full)
+            act()
+            break
+        assert load(settings)["theme"] == THEIRS["theme"]
+        uninstall()
+        assert load(settings) == theirs
+        assert [path for path in home.claude.rglob("*") if path.is_file()] == [settings]
+    assert allowed > 3

@@ -193,6 +193,15 @@ def test_missing_fields_drop_out(data):
 def test_a_fault_prints_a_blank_line(home, stdin):
     done = subprocess.run(hook_argv("statusline"), input=stdin, capture_output=True, text=True, check=True)
     assert (done.stdout, done.stderr) == ("\n", "")
+    assert home.run("statusline", stdin=stdin).stdout == "\n"
+
+
+def test_the_line_needs_neither_good_settings_nor_a_home_to_write_in(home):
+    home.configure("[statusline")
+    assert "20k" in home.run("statusline", stdin=json.dumps(status_payload())).stdout
+    nowhere = {"CTXTOLL_HOME": str(home.own / "config.toml" / "below a file")}
+    assert "20k" in home.run("statusline", stdin=json.dumps(status_payload()), env=nowhere).stdout
+    assert home.run("statusline", stdin="{", env=nowhere).stdout == "\n"
 
 
 def test_the_command_draws_the_same_line(home):

@@ -10,8 +10,12 @@ class _Client(Struct, rename="camel"):
 
 
 class Category(_Client):
+    name: str = ""
     id: str = ""
     tokens: int = 0
+
+    def __post_init__(self) -> None:
+        self.id = self.id or "_".join(re.findall(r"\w+", self.name.lower()))  # Older clients give only the name.
 
 
 class MemoryFile(_Client):
@@ -83,6 +87,14 @@ class Answer(_Client):
     tool_search: ToolSearch = field(default_factory=ToolSearch)
     servers: list[Server] = []
     paid_tokens: int = 0
+
+    def __post_init__(self) -> None:
+        # Older clients do not report tool search, but show what it defers.
+        self.tool_search.enabled |= not self.tool_search.mode and bool(self.deferred_tokens)
+
+    @property
+    def deferred_tokens(self) -> int:
+        return self.category("system_tools_deferred", "mcp_tools_deferred")
 
     def category(self, *ids: str) -> int:
         return sum(category.tokens for category in self.categories if category.id in ids)

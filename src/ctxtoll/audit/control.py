@@ -16,8 +16,10 @@ from typing import IO, Any
 import psutil
 
 from ctxtoll.core.errors import CtxtollError
+from ctxtoll.files.state import dig
 from ctxtoll.install import client
 from ctxtoll.install.settings import config_folder
+from ctxtoll.install.versions import TESTED
 
 _HEADLESS = ("-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose")
 _EXIT_SECONDS = 3
@@ -33,8 +35,8 @@ class Control:
     def ask(self, subtype: str, **arguments: object) -> dict[str, Any]:
         self._send({"type": "control_request", "request_id": subtype, "request": {"subtype": subtype, **arguments}})
         response = self._await("control_response").get("response")
-        if not isinstance(answer := client.dig(response, "response"), dict):
-            raise cannot_probe(str(client.dig(response, "error")))
+        if not isinstance(answer := dig(response, "response"), dict):
+            raise cannot_probe(str(dig(response, "error")))
         return answer
 
     def servers(self) -> list[dict[str, Any]]:
@@ -51,7 +53,7 @@ class Control:
         self._send({"type": "user", "message": {"role": "user", "content": "Reply with only: OK"}})
         result = self._await("result")
         kinds = "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"
-        if not (tokens := sum(client.dig(result, "usage", kind) or 0 for kind in kinds)):
+        if not (tokens := sum(dig(result, "usage", kind) or 0 for kind in kinds)):
             hint = "Check that `claude -p hi` works, or leave out --paid."
             raise CtxtollError(f"The paid probe got no reply: {result.get('result') or result.get('subtype')}", hint)
         return int(tokens)
@@ -88,8 +90,8 @@ class Control:
 
 def cannot_probe(reason: str) -> CtxtollError:
     version = client.client_version()
-    if version and version < client.TESTED_VERSION:
-        known = f"{client.dotted(client.TESTED_VERSION)} is known to work."
+    if version and version < TESTED:
+        known = f"{client.dotted(TESTED)} is known to work."
         message = f"Claude Code {client.dotted(version)} did not answer the probe and may be too old: {reason}"
         return CtxtollError(message, f"{client.UPGRADE} {known}")
     return CtxtollError(f"Claude Code did not answer the probe: {reason}", "Check that `claude` starts here.")

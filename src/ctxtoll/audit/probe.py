@@ -18,6 +18,7 @@ from ctxtoll.audit.answer import Answer
 from ctxtoll.audit.control import cannot_probe, headless_client
 from ctxtoll.audit.instructions import estimated_tokens, is_rule, project_files, with_imports
 from ctxtoll.core.units import count, tokens
+from ctxtoll.files.state import dig
 from ctxtoll.install import client
 from ctxtoll.install.settings import config_folder, read_settings
 from ctxtoll.sources.folders import folder_for
@@ -59,9 +60,7 @@ class Prober:
         """Trust reaches the folders below, but not a repository of its own among them."""
         projects = client.client_state().get("projects")
         for folder in (start := Path(os.path.realpath(self.project))), *start.parents:
-            if any(
-                client.dig(projects, key, "hasTrustDialogAccepted") is True for key in (str(folder), folder.as_posix())
-            ):
+            if any(dig(projects, key, "hasTrustDialogAccepted") is True for key in (str(folder), folder.as_posix())):
                 return True
             if os.path.exists(folder / ".git"):
                 break
@@ -90,7 +89,7 @@ class Prober:
         except msgspec.ValidationError as error:
             raise cannot_probe(f"its answer has an unknown form ({error})") from None
         # The client counts an agent that a rule denies, though it does not send it.
-        denied = [rule for values in self.layers().values() for rule in client.dig(values, "permissions", "deny") or []]
+        denied = [rule for values in self.layers().values() for rule in dig(values, "permissions", "deny") or []]
         gone = [agent for agent in answer.agents if "Agent" in denied or f"Agent({agent.agent_type})" in denied]
         answer.agents = [agent for agent in answer.agents if agent not in gone]
         answer.total_tokens -= sum(agent.tokens for agent in gone)

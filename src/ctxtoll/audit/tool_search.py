@@ -22,24 +22,23 @@ _BETAS_OFF = "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS"
 def tool_search_findings(scene: Scene) -> Iterator[Finding]:
     answer, search = scene.answer, scene.answer.tool_search
     value, place = _variable(scene, _VARIABLE)
-    gateway = _gateway(scene)
+    gateway, is_auto = _gateway(scene), value.startswith("auto") and search.mode in ("tst-auto", "")
     rejected = bool(gateway) and _was_rejected(scene.use.offers)
     if search.enabled:
-        deferred_tokens = answer.category("system_tools_deferred", "mcp_tools_deferred")
         if rejected:
             yield Finding(
                 id="tool-search",
                 title=f"The gateway {gateway} rejects tool search",
                 detail="Tool search is on, but your latest session had to send its request again with every tool "
                 "loaded. Have the gateway pass on `defer_loading` and tool references.",
-                tokens=deferred_tokens,
+                tokens=answer.deferred_tokens,
             )
-        elif search.mode == "tst-auto" and deferred_tokens < _share(value) * 1_000_000:
+        elif is_auto and answer.deferred_tokens < _share(value) * 1_000_000:
             yield Finding(
                 id="tool-search",
                 title=f"{_VARIABLE}={value} defers tools only on this model's window",
-                detail=f"It is set in {place}. On a 1M window the same setting loads all {tokens(deferred_tokens)} "
-                "tokens of them. Remove it, and they are deferred on every model.",
+                detail=f"It is set in {place}. On a 1M window the same setting loads all "
+                f"{tokens(answer.deferred_tokens)} tokens of them. Remove it, and they are deferred on every model.",
             )
         return
 
@@ -68,7 +67,7 @@ def tool_search_findings(scene: Scene) -> Iterator[Finding]:
         )
         yield Finding(id="tool-search", title=title, detail=f"{cause} keeps it off. Remove that to defer tools again.")
         return
-    if search.mode == "tst-auto":
+    if is_auto:
         title = f"{_VARIABLE}={value} loads every tool"
         deferrable = (
             f"{tokens(saving)} tokens are under {_share(value):.0%} of this model's window, so none is deferred"

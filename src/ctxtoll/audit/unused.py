@@ -13,6 +13,8 @@ from ctxtoll.install.client import in_force
 from ctxtoll.install.record import Change
 
 _WORTH_TOKENS = 50
+# What the user set up themselves is taken away unasked only on this much evidence.
+_ENOUGH_SESSIONS = 5
 _PROJECT_SCOPES = ("project", "local", "projectSettings", "localSettings")
 _RESOURCE_TOOLS = ("ListMcpResourcesTool", "ReadMcpResourceTool")
 
@@ -80,6 +82,11 @@ def _had_its_chance(scene: Scene, item: Skill | Agent) -> bool:
     return not is_new and (scene.use.has_project or item.source not in _PROJECT_SCOPES)
 
 
+def _too_few_sessions(scene: Scene) -> str:
+    sessions = scene.use.sessions
+    return f"A history of {count(sessions, 'session')} is too short to be sure." * (sessions < _ENOUGH_SESSIONS)
+
+
 def _short_names(names: Sequence[str]) -> set[str]:
     """A plugin's `name` may be called with its `plugin:` or without."""
     return {name.rpartition(":")[2].lower() for name in names}
@@ -118,14 +125,14 @@ def _agents(scene: Scene) -> Iterator[Finding]:
     used = _short_names([*scene.use.agent_types, *main_agents])
     for agent in scene.answer.agents:
         if used.isdisjoint(_short_names([agent.agent_type])):
-            fair = _had_its_chance(scene, agent)
+            doubt = _too_few_sessions(scene) if _had_its_chance(scene, agent) else "It is newer than your sessions."
             yield Finding(
                 id=f"agent:{agent.agent_type}",
                 title=f"Agent never used: {agent.agent_type}",
-                detail="" if fair else "It is newer than your sessions here.",
+                detail=doubt,
                 tokens=agent.tokens,
                 project_only=agent.source in _PROJECT_SCOPES,
-                supported=fair,
+                supported=not doubt,
                 loses="That agent. Its file stays.",
                 changes=[deny(f"Agent({agent.agent_type})")],
             )
@@ -142,7 +149,7 @@ def _servers(scene: Scene) -> Iterator[Finding]:
         if called or prompted or f"'server': {server.name!r}" in hooks:
             continue
         local = server.scope in _PROJECT_SCOPES
-        doubt = ""
+        doubt = _too_few_sessions(scene)
         if local and not use.has_project:
             doubt = "This project has no sessions yet."
         elif any(tool in use.tools for tool in _RESOURCE_TOOLS) or not loaded + deferred:

@@ -18,6 +18,11 @@ def home() -> str:
     return user_data_dir("ctxtoll", appauthor=False)
 
 
+def install_record_paths() -> tuple[str, str]:
+    """The record of what ctxtoll changed in the client's settings, and its spare."""
+    return os.path.join(home(), "installed.json"), os.path.join(home(), "backups", "installed.json")
+
+
 def own_path(*parts: str) -> str:
     """A path in ctxtoll's home, whose folder exists and is private."""
     path = os.path.join(home(), *parts)

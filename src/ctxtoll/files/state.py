@@ -1,9 +1,10 @@
 """Small JSON files that hooks and reports share. Each can be lost without harm. Light enough for hooks to import."""
 
 import json
+import os
 
 from ctxtoll.files.atomic import write_atomically
-from ctxtoll.files.paths import own_path
+from ctxtoll.files.paths import home, own_path
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,14 +30,18 @@ def dig(value: "Any", *keys: str) -> "Any":
     return value
 
 
-def state_path(name: str) -> str:
+def _file_name(name: str) -> str:
     # Names hold ids that the client chose, and an id must never become a path.
-    return own_path("state", "".join(char if char.isalnum() or char in "-." else "_" for char in name[:200]))
+    return "".join(char if char.isalnum() or char in "-." else "_" for char in name[:200])
+
+
+def state_path(name: str) -> str:
+    return own_path("state", _file_name(name))
 
 
 def read_state(name: str) -> "dict[str, Any]":
     """State in another format counts as lost."""
-    state = read_object(state_path(f"{name}.json"))
+    state = read_object(os.path.join(home(), "state", _file_name(f"{name}.json")))
     return state if state.pop("state_format", FORMAT) == FORMAT else {}
 
 

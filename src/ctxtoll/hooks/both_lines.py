@@ -5,8 +5,8 @@ import os
 import subprocess
 from contextlib import suppress
 
-from ctxtoll.files.paths import client_folders, home
-from ctxtoll.files.state import read_object
+from ctxtoll.files.paths import client_folders, install_record_paths
+from ctxtoll.files.state import dig, read_object
 from ctxtoll.install.faults import record_fault
 from ctxtoll.install.launch import shell_argv
 
@@ -35,8 +35,8 @@ def _ours(payload: "dict[str, Any]") -> str:
 
 def _theirs(payload: "dict[str, Any]") -> str:
     # Read as plain JSON: the record's own module is too slow to import here.
-    records = read_object(os.path.join(home(), "installed.json")).get("folders", {})
-    if not (line := records.get(os.path.realpath(client_folders()[0]), {}).get("other_status_line")):
+    records = next(filter(None, map(read_object, install_record_paths())), None)
+    if not (line := dig(records, "folders", os.path.realpath(client_folders()[0]), "other_status_line")):
         return ""
     stdin = json.dumps(payload, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
     argv = shell_argv(line["command"])

@@ -7,11 +7,12 @@ import subprocess
 import sys
 from typing import Any
 
-from ctxtoll.files.state import read_object
+from ctxtoll.files.state import dig, read_object
 from ctxtoll.install.settings import Settings, settings_path
+from ctxtoll.sources.switches import version_of
 
-TESTED_VERSION = (2, 1, 358)
-MODS_VERSION = (2, 1, 287)
+Version = tuple[int, ...]
+
 UPGRADE = "Upgrade it with `claude update`."
 WHERE = "Put `claude` on your PATH, or name it in CTXTOLL_CLAUDE."
 
@@ -49,17 +50,13 @@ def run_client(*arguments: str) -> tuple[int, str] | None:
     return done.returncode, (done.stdout + done.stderr).decode("utf-8", "replace")
 
 
-def parse_version(text: str) -> tuple[int, ...] | None:
-    found = re.search(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", text)
-    return tuple(map(int, found.groups())) if found else None
+def client_version() -> Version | None:
+    status, output = run_client("--version") or (1, "")
+    found = re.search(r"\d+\.\d+\.\d+", output)
+    return version_of(found[0]) if found and status == 0 else None
 
 
-def client_version() -> tuple[int, ...] | None:
-    answer = run_client("--version")
-    return parse_version(answer[1]) if answer and answer[0] == 0 else None
-
-
-def dotted(version: tuple[int, ...]) -> str:
+def dotted(version: Version) -> str:
     return ".".join(map(str, version))
 
 
@@ -77,13 +74,6 @@ def settings_layers(project: str) -> dict[str, Settings]:
         settings_path(),
     )
     return {path: read_object(path) for path in paths}
-
-
-def dig(value: Any, *keys: str) -> Any:
-    """The value under the keys, or None wherever the path ends early."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def in_force(layers: dict[str, Settings], *keys: str) -> tuple[Any, str]:

@@ -4,7 +4,7 @@ import copy
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,9 @@ from ctxtoll.core.errors import CtxtollError
 from ctxtoll.files.atomic import write_atomically
 from ctxtoll.files.lock import Lock
 from ctxtoll.files.paths import own_path
+from ctxtoll.install.placed import place
 from ctxtoll.install.record import Change, Claim, read_record, write_record
-from ctxtoll.install.settings import Settings, parse_settings, read_settings
+from ctxtoll.install.settings import Settings, read_settings
 
 __all__ = ["Change", "Edit", "Outcome", "change_settings", "changes_by_owner", "editing"]
 
@@ -38,6 +39,7 @@ class Edit:
         self.file = read_settings()
         self.values: Settings = copy.deepcopy(self.file.values)
         self.record = read_record()
+        self.placed: dict[Path, str] | None = None  # If set, all the mods and stubs that ctxtoll should have.
         self.outcome = Outcome()
         self._recorded = copy.deepcopy(self.record)
 
@@ -102,10 +104,11 @@ class Edit:
         original = self.record.original
         if original is None and not self.values and not os.path.islink(self.file.path):
             return None
-        if original and os.path.exists(original):
-            text = Path(original).read_bytes().decode("utf-8")
-            if self.file.rendered(parse_settings(text, original)) == self.file.rendered(self.values):
-                return text
+        if original:
+            with suppress(CtxtollError):  # The backup is the user's to edit or delete.
+                first = read_settings(original)
+                if first.text is not None and self.file.rendered(first.values) == self.file.rendered(self.values):
+                    return first.text
         return self.file.rendered(self.values)
 
     def save(self, text: str | None) -> None:
@@ -132,8 +135,7 @@ class Edit:
                 write_atomically(target, text.encode())
         if not self.record.features and not self.record.claims:
             self.record.original, self.record.empty_before = UNSET, []
-        if self.record != read_record():
-            write_record(self.record)
+        write_record(self.record)
 
 
 @contextmanager
@@ -149,6 +151,8 @@ def editing(dry_run: bool) -> Iterator[Edit]:
             edit.outcome.diff = edit.file.diff(text)
             if not dry_run:
                 edit.save(text)
+            if edit.placed is not None:
+                edit.outcome.files = place(edit.placed, dry_run)
     except TimeoutError:
         raise CtxtollError("Another ctxtoll is changing the settings.", "Try again when it has finished.") from None
     except OSError as error:

@@ -3,12 +3,13 @@
 import re
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from ctxtoll.install.editing import Edit
 from ctxtoll.install.feature import Hook, Wiring
 from ctxtoll.install.launch import MARK, hook_argv
+from ctxtoll.install.settings import Settings
 
 OtherLine = Literal["keep", "replace", "both"]
 
@@ -33,9 +34,13 @@ def shell_line(argv: Sequence[str], windows: bool = sys.platform == "win32") -> 
     return " ".join(quoted(word, place == 0) for place, word in enumerate(argv))
 
 
-def wired_hooks(edit: Edit) -> set[str]:
-    groups = [group for groups in edit.values.get("hooks", {}).values() for group in groups]
-    return {str(entry.get("args", [""])[-1]) for group in groups for entry in filter(is_ours, group.get("hooks", []))}
+def our_hooks(settings: Settings) -> Iterator[tuple[str, str, list[str]]]:
+    """The event, matcher and command line of each. The line ends in the hook's name."""
+    for event, groups in settings.get("hooks", {}).items():
+        for group in groups:
+            for entry in filter(is_ours, group.get("hooks", [])):
+                argv = [str(word) for word in (entry.get("command"), *entry.get("args", []))]
+                yield event, str(group.get("matcher", "")), argv
 
 
 def wire_hooks(edit: Edit, hooks: Sequence[Hook]) -> None:

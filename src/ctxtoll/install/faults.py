@@ -11,19 +11,17 @@ if TYPE_CHECKING:
 
 
 def record_fault(hook: str, error: BaseException) -> None:
+    """Where even that cannot be written, the fault goes unrecorded."""
     place, frame = "", error.__traceback__
     while frame:
         if "ctxtoll" in frame.tb_frame.f_globals.get("__name__", ""):
             place = f"{os.path.basename(frame.tb_frame.f_code.co_filename)}:{frame.tb_lineno}"
         frame = frame.tb_next
-    faults = read_faults()
-    faults[hook] = {
-        "at_ms": now_ms(),
-        "error": f"{type(error).__name__}: {error}"[:300],
-        "place": place,
-        "hint": getattr(error, "hint", ""),
-    }
-    write_state("faults", faults)
+    text, hint = f"{type(error).__name__}: {error}"[:300], getattr(error, "hint", "")
+    try:
+        write_state("faults", read_faults() | {hook: {"at_ms": now_ms(), "error": text, "place": place, "hint": hint}})
+    except (OSError, ValueError):
+        return
 
 
 def read_faults() -> "dict[str, Any]":

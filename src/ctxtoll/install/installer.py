@@ -9,13 +9,16 @@ from typing import Any
 
 from ctxtoll.core.errors import CtxtollError
 from ctxtoll.files.journal import record as journal
+from ctxtoll.install.client import UPGRADE, client_version
 from ctxtoll.install.editing import Change, Edit, Outcome, editing
-from ctxtoll.install.entries import OTHER_LINE_FLAGS, OtherLine, is_ours, wire_hooks, wire_status_line, wired_hooks
+from ctxtoll.install.entries import OTHER_LINE_FLAGS, OtherLine, is_ours, our_hooks, wire_hooks, wire_status_line
 from ctxtoll.install.feature import Feature, Setup, Wiring, all_features
-from ctxtoll.install.placed import is_users_command, mod_files, mod_folder, place, stub_file
+from ctxtoll.install.placed import is_users_command, mod_files, mod_folder, stub_file
 from ctxtoll.install.record import Claim
+from ctxtoll.install.versions import can_wire, shortfall
 
 _OWNER = "features"
+_CACHE_FOLDERS = r"/(archive-v\d+|pipx/\.cache|\.cache/pipx)/"  # Where `uvx` and `pipx run` unpack a tool.
 
 
 def install(dry_run: bool = False, other_line: OtherLine = "keep") -> Outcome:
@@ -32,7 +35,13 @@ def install(dry_run: bool = False, other_line: OtherLine = "keep") -> Outcome:
 def enable(
     name: str, options: Mapping[str, Any] | None = None, dry_run: bool = False, other_line: OtherLine = "keep"
 ) -> Outcome:
-    return _rewire(lambda edit: _switch_on(edit, name, options or {}), dry_run, other_line)
+    def choose(edit: Edit) -> None:
+        _switch_on(edit, name, options or {})
+        wiring, version = _find(name).wiring(setups(edit)[name]), client_version()
+        if not can_wire(wiring, version) and (lack := shortfall(name, _find(name), wiring, version)):
+            raise CtxtollError(lack.text, UPGRADE)
+
+    return _rewire(choose, dry_run, other_line)
 
 
 def disable(name: str, dry_run: bool = False) -> Outcome:
@@ -99,43 +108,58 @@ def _changes(wiring: Wiring) -> list[Change]:
     return rules + [Change(("env", key), value) for key, value in wiring.env.items()]
 
 
-def _adopt_orphans(edit: Edit) -> None:
-    """If the record was deleted, a feature's hooks or mod still show whose rules and variables those are."""
-    hooks = wired_hooks(edit)
+def _recover_record(edit: Edit) -> None:
+    """With ctxtoll's home deleted, hooks and mods still show which features are on, and so whose rules those are."""
+    hooks = {argv[-1] for _, _, argv in our_hooks(edit.values)}
     for name, feature in all_features().items():
-        wiring = feature.wiring(Setup({option.name: option.default for option in feature.options}, edit.values))
-        was_on = any(hook.name in hooks for hook in wiring.hooks) or (bool(hooks) and feature.on_by_default)
-        if was_on or mod_folder(name).exists():
+        options = {option.name: option.default for option in feature.options}
+        wiring = feature.wiring(Setup(options, edit.values))
+        if wiring.hooks or wiring.mod:
+            is_on = any(hook.name in hooks for hook in wiring.hooks) or mod_folder(name).exists()
+        else:
+            is_on = is_ours(edit.values.get("statusLine")) if wiring.status_line else bool(hooks)
+        if is_on:
+            edit.record.features[name] = options
             claimed = [claim.change for claim in edit.record.claims]
             edit.record.claims += [Claim(_OWNER, change) for change in _changes(wiring) if change not in claimed]
+
+
+def _wirings(edit: Edit) -> list[Wiring]:
+    """Of the features that are on and that the client can take. Their files become `edit.placed`."""
+    features, notes, wirings = all_features(), edit.outcome.notes, []
+    version = client_version() if edit.record.features else None
+    edit.placed = {}
+    for name, setup in setups(edit).items():
+        wiring = features[name].wiring(setup)
+        if lack := shortfall(name, features[name], wiring, version):
+            notes.append(f"{lack.text} {lack.fix}")
+        if not can_wire(wiring, version):
+            continue
+        wirings.append(wiring)
+        edit.outcome.features.append(name)
+        if wiring.mod:
+            edit.placed |= mod_files(name, features[name].summary, wiring.mod, setup.options)
+        for command, description in wiring.stubs.items():
+            if is_users_command(command):
+                notes.append(f"You have a /{command} of your own, so ctxtoll's was left out.")
+            else:
+                edit.placed |= stub_file(command, description)
+    return wirings
 
 
 def _rewire(choose: Callable[[Edit], None], dry_run: bool, other_line: OtherLine = "keep") -> Outcome:
     with editing(dry_run) as edit:
         if not edit.record.features:
-            _adopt_orphans(edit)
+            _recover_record(edit)
         choose(edit)
-        features, outcome = all_features(), edit.outcome
-        wirings: list[Wiring] = []
-        wanted: dict[Path, str] = {}
-        for name, setup in setups(edit).items():
-            wirings.append(wiring := features[name].wiring(setup))
-            outcome.features.append(name)
-            if wiring.mod:
-                wanted |= mod_files(name, features[name].summary, wiring.mod, setup.options)
-            for command, description in wiring.stubs.items():
-                if is_users_command(command):
-                    outcome.notes.append(f"You have a /{command} of your own, so ctxtoll's was left out.")
-                else:
-                    wanted |= stub_file(command, description)
+        wirings, outcome = _wirings(edit), edit.outcome
         status_line = next((wiring for wiring in wirings if wiring.status_line), None)
         wire_status_line(edit, status_line, other_line)
         if status_line and not is_ours(edit.values["statusLine"]):
             outcome.notes.append(f"You already have a status line, so it was kept. Run {OTHER_LINE_FLAGS}.")
         wire_hooks(edit, [hook for wiring in wirings for hook in wiring.hooks])
         edit.claim(_OWNER, [change for wiring in wirings for change in _changes(wiring)])
-    place(wanted, outcome, dry_run)
-    if wirings and re.search(r"/(archive-v\d+|pipx/\.cache|\.cache/pipx)/", Path(sys.prefix).as_posix()):
+    if wirings and re.search(_CACHE_FOLDERS, Path(sys.prefix).as_posix()):
         outcome.notes.append(
             "This ctxtoll runs from a cache, and its hooks stop when that is cleared. "
             "Install it with `uv tool install` or `pipx install`, then run `ctxtoll install` again."

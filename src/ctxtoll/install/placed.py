@@ -9,7 +9,6 @@ from typing import Any
 
 from ctxtoll.files.atomic import write_atomically
 from ctxtoll.install import features
-from ctxtoll.install.editing import Outcome
 from ctxtoll.install.launch import hook_argv
 from ctxtoll.install.settings import config_folder
 
@@ -45,6 +44,14 @@ def mod_files(feature: str, summary: str, source: str, options: Mapping[str, Any
     }
 
 
+def read_mod(feature: str) -> tuple[list[str], str] | None:
+    """The command with which the placed mod runs hooks, and its source."""
+    with suppress(OSError, ValueError):
+        source = (mod_folder(feature) / _MODULE).read_text(encoding="utf-8")
+        return json.loads(source.partition("CTXTOLL_ARGV = ")[2].partition("\n")[0]), source
+    return None
+
+
 def stub_file(name: str, description: str) -> dict[Path, str]:
     """The model sees the body only if no hook answered, and the description never."""
     text = (
@@ -59,8 +66,9 @@ def is_users_command(name: str) -> bool:
     return (stub.exists() and not _is_marked(stub)) or Path(config_folder(), "skills", name, "SKILL.md").exists()
 
 
-def place(wanted: dict[Path, str], outcome: Outcome, dry_run: bool) -> None:
-    """Make `wanted` all of our files."""
+def place(wanted: dict[Path, str], dry_run: bool) -> list[str]:
+    """Make `wanted` all of our files. Returns a line for each that is written or removed."""
+    lines = []
     root = Path(config_folder())
     present = [stub for stub in root.glob("commands/*.md") if _is_marked(stub)]
     for folder in root.glob("skills/ctxtoll-*"):
@@ -68,7 +76,7 @@ def place(wanted: dict[Path, str], outcome: Outcome, dry_run: bool) -> None:
             present += [folder / part for part in (_MANIFEST, _HOOKS, _MODULE) if (folder / part).exists()]
     for path in present:
         if path not in wanted:
-            outcome.files.append(f"- {path}")
+            lines.append(f"- {path}")
             if not dry_run:
                 path.unlink(missing_ok=True)
                 with suppress(OSError):  # A folder with anything else in it stays.
@@ -76,10 +84,11 @@ def place(wanted: dict[Path, str], outcome: Outcome, dry_run: bool) -> None:
                         (root / folder).rmdir()
     for path, text in wanted.items():
         if not path.exists() or path.read_bytes() != text.encode():
-            outcome.files.append(f"+ {path}")
+            lines.append(f"+ {path}")
             if not dry_run:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 write_atomically(str(path), text.encode())
+    return lines
 
 
 def _stub_path(name: str) -> Path:

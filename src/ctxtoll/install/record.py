@@ -1,6 +1,7 @@
 """What ctxtoll has changed in each of the client's folders, so that it can be taken back."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -8,7 +9,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from ctxtoll.core.errors import CtxtollError
 from ctxtoll.files.atomic import write_atomically
-from ctxtoll.files.paths import home, own_path
+from ctxtoll.files.paths import install_record_paths, own_path
 from ctxtoll.install.settings import config_folder
 
 FORMAT = 1
@@ -48,18 +49,19 @@ class _Header(Struct):
 
 
 def _read_all() -> _Records:
-    path = os.path.join(home(), "installed.json")
-    if not os.path.exists(path):
-        return _Records()
-    with open(path, "rb") as file:
-        content = file.read()
-    try:
-        if msgspec.json.decode(content, type=_Header).format > FORMAT:
-            raise CtxtollError(f"{path} was written by a newer ctxtoll.", "Upgrade ctxtoll. Nothing was changed.")
-        return msgspec.json.decode(content, type=_Records)
-    except msgspec.DecodeError as error:
-        hint = "Delete it and run `ctxtoll install`. Your earlier settings are in the backups folder beside it."
-        raise CtxtollError(f"{path} is damaged: {error}.", hint) from None
+    """From the spare, if the record is gone or damaged."""
+    damage = ""
+    for path in filter(os.path.exists, install_record_paths()):
+        content = Path(path).read_bytes()
+        try:
+            if msgspec.json.decode(content, type=_Header).format > FORMAT:
+                raise CtxtollError(f"{path} was written by a newer ctxtoll.", "Upgrade ctxtoll. Nothing was changed.")
+            return msgspec.json.decode(content, type=_Records)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            damage = damage or f"{path} is damaged: {error}."
+    if damage:
+        raise CtxtollError(damage, "Delete it and run `ctxtoll install`. The backups folder has your earlier settings.")
+    return _Records()
 
 
 def read_record() -> Record:
@@ -67,6 +69,12 @@ def read_record() -> Record:
 
 
 def write_record(record: Record) -> None:
-    records = _read_all()
-    records.folders[os.path.realpath(config_folder())] = record
-    write_atomically(own_path("installed.json"), msgspec.json.encode(records))
+    """Writes only the copies that differ, so it also mends a lost one."""
+    records, folder = _read_all(), os.path.realpath(config_folder())
+    if record == Record() and folder not in records.folders:
+        return
+    records.folders[folder] = record
+    content = msgspec.json.encode(records)
+    for path in install_record_paths():
+        if not os.path.exists(path) or Path(path).read_bytes() != content:
+            write_atomically(own_path(path), content)

@@ -86,7 +86,7 @@ class Guard:
         return self.standing("stop") or burst or self.reached("ask", "stop")
 
     def awaits_sizes(self) -> bool:
-        """Whether a burst of agents may be heavy enough to trip a limit, and its first replies are worth waiting for."""
+        """Whether a burst of agents may be heavy enough to trip a limit, so that its first replies are worth a wait."""
         burst, sizes = self._launches(_BURST_MS), self.burn.sizes_of_new_agents(self._now_ms - _BURST_MS)
         return (
             len(sizes) < _UNSEEN_AGENTS <= len(burst)

@@ -1,12 +1,6 @@
-import json
-import sys
-from contextlib import suppress
-
 import click
 
-from ctxtoll.core.units import now_ms
-from ctxtoll.install.faults import record_fault
-from ctxtoll.live.statusline import status_line
+from ctxtoll.cli.status_line import print_status_line
 
 
 @click.command()
@@ -20,12 +14,4 @@ def command() -> None:
     Example:
       echo "$payload" | ctxtoll statusline
     """
-    if sys.stdin.isatty():
-        raise click.UsageError("This reads Claude Code's JSON on stdin. To get the status line, run: ctxtoll install")
-    line = ""
-    try:
-        line = status_line(json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace")), now_ms())
-    except Exception as error:
-        with suppress(OSError):
-            record_fault("statusline", error)
-    click.echo(line.encode("utf-8", "replace"))
+    print_status_line()
