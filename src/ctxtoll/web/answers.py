@@ -76,6 +76,7 @@ def _setup(history: History, _: Asked, source: Source) -> object:
         "prices_date": history.prices.date,
         "client_folders": client_folders(),
         "skipped_lines": sum(load_skipped_lines(history.ledger).values()),
+        "strange_replies": history.update.strange_replies,
         "unreadable_files": len(history.update.unreadable),
     }
 

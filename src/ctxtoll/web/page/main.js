@@ -38,6 +38,8 @@ function frame(view) {
     setup.history_starts && `History from ${setup.history_starts}. `,
     setup.skipped_lines && `Skipped ${count(setup.skipped_lines, "broken line")}. `,
     setup.unreadable_files && `Could not read ${count(setup.unreadable_files, "file")}, so totals may be short. `,
+    setup.strange_replies &&
+      `${count(setup.strange_replies, "response")} had no token counts, so totals may be short: upgrade ctxtoll. `,
     `ctxtoll ${setup.version}`,
   );
 }
