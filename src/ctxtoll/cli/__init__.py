@@ -9,6 +9,10 @@ from ctxtoll.core.errors import CtxtollError
 
 
 def main() -> None:
+    if sys.argv[1:] == ["statusline"]:  # Scripts run it at every redraw, and click would be most of its time.
+        from ctxtoll.cli.status_line import print_status_line
+
+        return print_status_line()
     # Start-up builds many objects and no garbage, and collecting would cost a tenth of a quick report.
     gc.disable()
     from ctxtoll.cli.root import root
