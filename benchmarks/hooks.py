@@ -71,22 +71,31 @@ def single_runs(bench):
 
 
 def whole_session(bench):
-    seconds = {False: [], True: []}
+    """Also with a hook that only starts Python, to show how much of the cost any Python hook would have."""
+    bare = {"type": "command", "command": sys.executable, "args": ["-I", "-S", "-c", "import json"]}
+    set_ups = {
+        "no hook": lambda client: None,
+        "a hook that only starts Python": lambda client: client.settings(hooks={"PreToolUse": [{"hooks": [bare]}]}),
+        "ours": lambda client: client.ctxtoll("install"),
+    }
+    seconds = {name: [] for name in set_ups}
     for _ in range(5):
-        for installed, runs in seconds.items():
+        for name, set_up in set_ups.items():
             with scratch_client(bench.home().path) as client:
-                if installed:
-                    client.ctxtoll("install")
+                set_up(client)
                 client.api.play([call("Bash", command="true")] * CALLS)
                 began = time.perf_counter()
                 client.run("Go.", seconds=300)
-                runs.append(time.perf_counter() - began)
+                seconds[name].append(time.perf_counter() - began)
                 client.ctxtoll("usage")
-    plain, hooked = map(statistics.median, seconds.values())
-    added = f"{show_seconds((hooked - plain) / CALLS)} more a call"
-    runs = {"ours": seconds[True], "peer": seconds[False]}
-    name = f"{CALLS} tool calls in the real client, instant API"
-    bench.report(name, show_seconds(hooked), f"without ctxtoll {show_seconds(plain)}", added, runs=runs)
+    ours = seconds.pop("ours")
+    for name, runs in seconds.items():
+        hooked, peer = statistics.median(ours), statistics.median(runs)
+        added = f"{(hooked - peer) / CALLS * 1000:+.0f} ms a call"
+        title = f"{CALLS} tool calls in the real client, instant API"
+        bench.report(
+            title, show_seconds(hooked), f"{name} {show_seconds(peer)}", added, runs={"ours": ours, "peer": runs}
+        )
 
 
 def run(bench):

@@ -235,6 +235,15 @@ def test_a_lost_or_damaged_record_loses_nothing(home, settings, harm):
     assert settings.read_text() == original
 
 
+def test_uninstall_clears_what_a_killed_install_left(home):
+    for name in "settings.json", "commands/burn.md", "skills/ctxtoll-guard/.claude-plugin/plugin.json":
+        (draft := home.claude / f"{name}.0123abcd.tmp").parent.mkdir(parents=True, exist_ok=True)
+        draft.touch()
+    assert enable("pointer", dry_run=True).features == ["pointer"]
+    uninstall()
+    assert tree(home.claude) == {}
+
+
 def test_a_newer_record_is_refused(home):
     install()
     (home.own / "installed.json").write_text('{"format": 2, "folders": 7}')

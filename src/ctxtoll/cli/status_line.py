@@ -10,7 +10,7 @@ def print_status_line() -> None:
     """On any fault, a blank line."""
     line = ""
     try:
-        if sys.stdin.isatty():
+        if not sys.stdin or sys.stdin.isatty():
             print("This reads Claude Code's JSON on stdin. To get the line, run: ctxtoll install", file=sys.stderr)
         else:
             from ctxtoll.live.statusline import status_line

@@ -156,8 +156,8 @@ def editing(dry_run: bool) -> Iterator[Edit]:
     except TimeoutError:
         raise CtxtollError("Another ctxtoll is changing the settings.", "Try again when it has finished.") from None
     except OSError as error:
-        hint = "Make it writable and run the command again. With --dry-run it shows what to add by hand."
-        raise CtxtollError(f"Cannot write {error.filename or 'the settings'}: {error.strerror}.", hint) from None
+        hint = "Check its permissions and the free space, then try again. --dry-run shows what to add by hand."
+        raise CtxtollError(f"Cannot write {error.filename or 'a file'}: {error.strerror}.", hint) from None
 
 
 def change_settings(owner: str, changes: Sequence[Change], dry_run: bool = False) -> Outcome:

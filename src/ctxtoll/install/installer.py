@@ -13,7 +13,7 @@ from ctxtoll.install.client import UPGRADE, client_version
 from ctxtoll.install.editing import Change, Edit, Outcome, editing
 from ctxtoll.install.entries import OTHER_LINE_FLAGS, OtherLine, is_ours, our_hooks, wire_hooks, wire_status_line
 from ctxtoll.install.feature import Feature, Setup, Wiring, all_features
-from ctxtoll.install.placed import is_users_command, mod_files, mod_folder, stub_file
+from ctxtoll.install.placed import is_users_command, mod_files, read_mod, stub_file
 from ctxtoll.install.record import Claim
 from ctxtoll.install.versions import can_wire, shortfall
 
@@ -115,7 +115,7 @@ def _recover_record(edit: Edit) -> None:
         options = {option.name: option.default for option in feature.options}
         wiring = feature.wiring(Setup(options, edit.values))
         if wiring.hooks or wiring.mod:
-            is_on = any(hook.name in hooks for hook in wiring.hooks) or mod_folder(name).exists()
+            is_on = any(hook.name in hooks for hook in wiring.hooks) or bool(read_mod(name))
         else:
             is_on = is_ours(edit.values.get("statusLine")) if wiring.status_line else bool(hooks)
         if is_on:

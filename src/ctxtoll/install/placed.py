@@ -14,6 +14,7 @@ from ctxtoll.install.settings import config_folder
 
 _MARK = "Written by ctxtoll"
 _MODULE, _HOOKS, _MANIFEST = "hooks/mod.js", "hooks/hooks.json", ".claude-plugin/plugin.json"
+_DRAFT_PLACES = "settings.json", "commands/*.md", "skills/ctxtoll-*/*/*"
 _BRIDGE = """
 async function ctxtoll($, hook, payload, timeoutMs = 10000) {
   const { stdout } = await $.process.run([...CTXTOLL_ARGV, hook], { stdin: JSON.stringify(payload), timeoutMs })
@@ -79,9 +80,8 @@ def place(wanted: dict[Path, str], dry_run: bool) -> list[str]:
             lines.append(f"- {path}")
             if not dry_run:
                 path.unlink(missing_ok=True)
-                with suppress(OSError):  # A folder with anything else in it stays.
-                    for folder in path.relative_to(root).parents[:-1]:
-                        (root / folder).rmdir()
+    if not dry_run and (lines or not wanted):
+        _sweep(root)
     for path, text in wanted.items():
         if not path.exists() or path.read_bytes() != text.encode():
             lines.append(f"+ {path}")
@@ -89,6 +89,16 @@ def place(wanted: dict[Path, str], dry_run: bool) -> list[str]:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 write_atomically(str(path), text.encode())
     return lines
+
+
+def _sweep(root: Path) -> None:
+    """Remove the drafts that a killed run left, and the folders of mods and stubs where they are empty."""
+    for place in _DRAFT_PLACES:
+        for draft in list(root.glob(f"{place}.{'[0-9a-f]' * 8}.tmp")):
+            draft.unlink(missing_ok=True)
+    for folder in [*sorted(root.glob("skills/ctxtoll-*/**"), reverse=True), root / "skills", root / "commands"]:
+        with suppress(OSError):  # One with anything in it stays.
+            folder.rmdir()
 
 
 def _stub_path(name: str) -> Path:
