@@ -1,6 +1,7 @@
 """The ledger under kills, crowds, damage and other versions."""
 
 import json
+import os
 import shutil
 import sqlite3
 import sys
@@ -8,6 +9,8 @@ import time
 from contextlib import closing
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from ctxtoll.core.units import now_ms
 from ctxtoll.demo.machine import write_history
@@ -78,3 +81,38 @@ def test_ledger_is_private_and_holds_no_conversation(home):
 def test_unusable_home_is_a_clear_error(home):
     (home.path / "file").touch()
     assert str(home.path / "file") in home.run("usage", env={"CTXTOLL_HOME": str(home.path / "file")}, status=1).stderr
+
+
+@pytest.mark.parametrize("room_bytes", [0, 40_000, 300_000])
+def test_full_disk_is_a_clear_error_and_loses_nothing(home, room_bytes):
+    resource = pytest.importorskip("resource")
+    home.session().add(*(response() for _ in range(5000)))
+    result = home.run(
+        "usage", status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room_bytes, room_bytes))
+    )
+    assert "free space" in result.stderr
+    assert home.totals().requests == 5000
+    assert not list(home.own.glob("*.damaged-*"))
+
+
+def test_wrong_clock_moves_no_total(home):
+    session = home.session().add(response(at="2099-01-01T00:00:00Z"), response(at="2001-01-01T00:00:00Z"))
+    os.utime(session.path, (4e9, 4e9))
+    assert home.totals().requests == 2
+    os.utime(session.add(response()).path, (1e9, 1e9))
+    assert home.totals().requests == 3
+    assert home.json("watch")["burn"] == {"10m": 0, "5h": 0}
+
+
+@given(st.data())
+def test_mangled_line_never_costs_its_neighbours(home, data):
+    session = home.session()
+    line = bytearray(session.line(response(0, 0, usage={"cache_creation": {}, "iterations": [{"type": "message"}]})))
+    for _ in range(data.draw(st.integers(1, 3))):
+        at = data.draw(st.integers(0, len(line) - 2))
+        line[at : at + data.draw(st.integers(0, 9))] = data.draw(
+            st.sampled_from([b"", b"null", b"[", b'"', b"\xff", b"\n"])
+        )
+    before = home.totals().output_tokens
+    session.add(response(), bytes(line) + b"\n", response())
+    assert home.totals().output_tokens == before + 200

@@ -11,6 +11,7 @@ from ctxtoll.live.watch import Snapshot, watch
 from ctxtoll.reports.hidden import HiddenSummary, hidden_summary
 from ctxtoll.reports.query import Query, select
 from ctxtoll.reports.replay.advice import Action, best_actions
+from ctxtoll.reports.spend import split_of
 from ctxtoll.reports.usage import Figures, Row, figures_of, history_starts, usage
 from ctxtoll.store.spend import Tally, sum_spend, total_of
 
@@ -61,13 +62,6 @@ def overview(history: History, query: Query) -> Overview:
             queries[whole] = query
         focus = whole if whole in queries and not tally(queries[recent]).requests else recent
     tallies = {name: tally(asked) for name, asked in queries.items()}
-    spent = tallies[focus]
-    parts = {
-        "cache reads": spent.cache_read_usd,
-        "cache writes": spent.cache_write_usd,
-        "output": spent.output_usd,
-        "other": spent.input_usd + spent.search_usd,
-    }
     sessions = usage(history, queries[focus], "session")
     return Overview(
         history.calendar.name,
@@ -75,7 +69,7 @@ def overview(history: History, query: Query) -> Overview:
         sessions.unpriced_models,
         [Period(name=name, **figures_of(tally)) for name, tally in tallies.items()],
         focus,
-        [Part(name, round(cost_usd, 9)) for name, cost_usd in parts.items()],
+        [Part(name, round(cost_usd, 9)) for name, cost_usd in split_of(tallies[focus]).items()],
         hidden_summary(history, queries[focus]),
         sessions.rows[:_DEAREST_SESSIONS],
         watch(history),
