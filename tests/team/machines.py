@@ -43,7 +43,7 @@ def requests_by(url, kind):
 
 
 def _shared(value, field=""):
-    """Without what only a machine or only a team knows, with projects by name, and in an order that ties leave alone."""
+    """Without what only one side knows, with projects by name, and in an order that ties leave alone."""
     if isinstance(value, dict):
         apart = ("name", "skipped_lines", "switch", "member", "machine", "by_member", "by_machine")
         return {key: _shared(part, key) for key, part in value.items() if key not in apart}

@@ -1,7 +1,9 @@
 """Setting up, who sees what, and a database that cannot be used."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -10,7 +12,7 @@ from ctxtoll.core.prices import PriceTable
 from ctxtoll.reports.floor import floor_report
 from ctxtoll.reports.hidden import hidden_report
 from ctxtoll.reports.usage import usage
-from tests.support.home import response
+from tests.support.home import ago, response
 from tests.support.otlp import cost_state, event, free_port, hear
 from tests.support.postgres import PASSWORD, query
 from tests.team.machines import another, on_team, push, requests_by
@@ -196,3 +198,14 @@ def test_local_use_needs_neither_psycopg_nor_the_database(home):
         assert without_psycopg(*arguments).returncode == 0
     for arguments in ["team", "push"], ["usage", "--database", url], ["enable", "team"]:
         assert "pip install 'ctxtoll[team]'" in without_psycopg(*arguments).stderr
+
+
+def test_the_manuals_sql_works(home, team, urls):
+    manual = (Path(__file__).parents[2] / "docs" / "team.md").read_text(encoding="utf-8")
+    for_grafana, partitioning = re.findall(r"```sql\n(.*?)```", manual, re.DOTALL)
+    query(team.url, partitioning.replace('"spend:', f'"{team.name}:'))
+    home.session().add(response(at=ago(60)))
+    assert push(home, urls["ana"], "desk").new_requests == 1
+    assert requests_by(urls["lead"], "member") == {"ana": 2, "ben": 2}
+    assert query(urls["ben"], "SELECT DISTINCT member FROM requests") == [("ben",)]
+    assert query(urls["lead"], for_grafana)[-1][1:3] == ("ana", pytest.approx(0.00204))

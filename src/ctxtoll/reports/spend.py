@@ -16,6 +16,7 @@ from ctxtoll.store.spend import Selection, Tally, sum_spend, total_of
 
 TOKEN_KIND = "token kind"
 COLUMNS = {"model": store.BY_MODEL, "project": store.BY_PROJECT, "branch": store.BY_BRANCH}
+COLUMNS |= {"member": store.BY_MEMBER, "machine": store.BY_MACHINE}
 # A wrong clock can date a request decades away. Past this many days, those with no spend are left out.
 _MOST_DAYS = 1100
 

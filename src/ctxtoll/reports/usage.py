@@ -14,7 +14,7 @@ from ctxtoll.core.units import HOUR_MS, MINUTE_MS
 from ctxtoll.ingest.history import History
 from ctxtoll.reports.query import Query, require_team, select
 from ctxtoll.store import spend
-from ctxtoll.store.sessions import load_skipped_lines, load_spenders, name_of
+from ctxtoll.store.sessions import load_sessions, load_skipped_lines, load_spenders, name_of
 from ctxtoll.store.spend import Selection, Tally, sum_spend, total_of
 
 KINDS = ("daily", "weekly", "monthly", "session", "project", "branch", "model", "blocks")
@@ -151,7 +151,9 @@ def _block_starts(history: History) -> dict[int, int]:
 
 
 def _describer(history: History, kind: str, selection: Selection) -> Callable[[Any, Tally], Row]:
-    sessions = load_spenders(history.ledger, selection) if kind == "session" else {}
+    sessions = {}
+    if kind == "session":  # A team has too many to load them all.
+        sessions = load_spenders(history.ledger, selection) if history.is_team else load_sessions(history.ledger)
 
     def moment(at_ms: int) -> str:
         return history.calendar.moment(at_ms).isoformat(timespec="seconds")

@@ -26,6 +26,9 @@ from ctxtoll.team.database import (
 
 _OLDEST_SERVER = 15  # The first whose views can obey their reader's row-level security.
 _MAX_ROLE_BYTES = 63
+_IS_IN_GROUP = """
+    SELECT count(*) FROM pg_auth_members WHERE member = quote_ident(%s)::regrole AND roleid = quote_ident(%s)::regrole
+"""
 _SHARED_OPTIONS = ("sslmode", "sslnegotiation", "channel_binding", "target_session_attrs", "options")
 
 
@@ -89,8 +92,7 @@ def add_member(url: str, name: str, lead: bool = False, replace: bool = False) -
         login, password = _role(connection, f"_{name}"), secrets.token_urlsafe(24)
         members, leads = _role(connection, ":members"), _role(connection, ":leads")
         if exists := _role_exists(connection, login):
-            is_ours = "SELECT count(*) FROM pg_auth_members WHERE member = quote_ident(%s)::regrole AND roleid = quote_ident(%s)::regrole"
-            if not value_of(connection, is_ours, login, members):
+            if not value_of(connection, _IS_IN_GROUP, login, members):
                 raise CtxtollError(f"The server has a role {login} that is not ctxtoll's.", "Choose another name.")
             if not replace:
                 raise CtxtollError(

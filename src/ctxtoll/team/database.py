@@ -56,7 +56,7 @@ def parse_url(url: str) -> dict[str, Any]:
 @contextmanager
 def connect(url: str) -> Iterator[Connection]:
     parts = parse_url(url)
-    usual = {"connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", 10), "fallback_application_name": "ctxtoll"}
+    usual = {"connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", "10"), "fallback_application_name": "ctxtoll"}
     options: dict[str, Any] = usual | parts | {"client_encoding": "utf8"}
     try:
         with closing(psycopg.connect(autocommit=True, prepare_threshold=None, **options)) as connection:
@@ -82,7 +82,7 @@ def schema_version(connection: Connection) -> int:
     version: int = value_of(connection, "SELECT version FROM schema_version") if exists else 0
     if version > len(MIGRATIONS):
         raise CtxtollError(
-            f"The team database is from a newer ctxtoll: it has schema {version}, and this one reads {len(MIGRATIONS)}.",
+            f"The team database is from a newer ctxtoll: it has schema {version}, and this reads {len(MIGRATIONS)}.",
             f"Upgrade ctxtoll. The database was not changed. {_SAFE}",
         )
     return version

@@ -1,6 +1,6 @@
 """Merging rows into the team database. Any batch can be merged again, or in another order, to the same totals."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from operator import itemgetter
 from typing import Any
@@ -33,8 +33,8 @@ _CREATE_INCOMING = (
 _MEET_COPIES = f"""
     WITH copies AS MATERIALIZED (
         SELECT new.ctid AS place, old.*, (
-            SELECT ours.claim < theirs.claim AND (ours.session_id, ours.agent_id) <> (theirs.session_id, theirs.agent_id)
-            FROM lanes ours, lanes theirs WHERE new.lane <> old.lane AND ours.id = new.lane AND theirs.id = old.lane
+            SELECT sent.claim < held.claim AND (sent.session_id, sent.agent_id) <> (held.session_id, held.agent_id)
+            FROM lanes sent, lanes held WHERE new.lane <> old.lane AND sent.id = new.lane AND held.id = old.lane
         ) IS TRUE AS moves
         FROM incoming new, LATERAL (SELECT * FROM requests WHERE member = %(member)s AND key = new.key OFFSET 0) old
     )
@@ -48,20 +48,19 @@ _MEET_COPIES = f"""
         {", ".join(f"{count} = greatest(new.{count}, old.{count})" for count in _MAXED)}
     FROM copies old WHERE new.ctid = place
 """
-_DROP_OUTDATED = """
-    DELETE FROM requests USING incoming WHERE is_news AND is_held
-    AND member = %(member)s AND requests.key = incoming.key RETURNING requests.session_id
-"""
+_OUTDATED = "SELECT key FROM incoming WHERE is_held AND is_news"
+# One key at a time. Given many, the planner scans all the rows of a member whom its statistics take for tiny.
+_DROP = "DELETE FROM requests WHERE member = %s AND key = %s RETURNING session_id"
 _SAVE_REQUESTS = f"INSERT INTO requests (member, {_VALUES}) SELECT %(member)s, {_VALUES} FROM incoming WHERE is_news"
-_UNNAMED = "SELECT DISTINCT session_id FROM requests WHERE session_id = ANY (%(ids)s) AND request_id = ''"
 # A copy with no request id has its input side in its key, so the key changes if a later copy adds either.
-_DROP_VAGUE_COPIES = """
-    WITH ranked AS MATERIALIZED (
-        SELECT key, clarity < max(clarity) OVER (PARTITION BY session_id, split_part(key, '#', 1)) AS is_vague
+_VAGUE_COPIES = """
+    SELECT key FROM (
+        SELECT key, clarity < max(clarity) OVER (PARTITION BY session_id, member, split_part(key, '#', 1)) AS is_vague
         FROM requests, LATERAL (SELECT CASE WHEN request_id <> '' THEN 2 ELSE sign(context) END AS clarity) clarity
-        WHERE session_id = ANY (%(ids)s)
-    )
-    DELETE FROM requests WHERE member = %(member)s AND key = ANY (ARRAY(SELECT key FROM ranked WHERE is_vague))
+        WHERE session_id = ANY (ARRAY(
+            SELECT DISTINCT session_id FROM requests WHERE session_id = ANY (%(ids)s) AND request_id = ''
+        ))
+    ) ranked WHERE is_vague
 """
 _EVENT_VALUES = ", ".join(COLUMNS["events"])
 # Only a lead may file an event under another member's name.
@@ -71,14 +70,9 @@ _SAVE_EVENTS = f"""
         {_EVENT_VALUES}
     FROM json_populate_recordset(NULL::events, %(rows)s) ON CONFLICT DO NOTHING
 """
-_AMEND_EVENTS = """
-    UPDATE events SET from_telemetry = events.from_telemetry | new.from_telemetry,
-        us_only = events.us_only | new.us_only, in_transcript = events.in_transcript | new.in_transcript
-    FROM json_populate_recordset(NULL::events, %(rows)s) new
-    WHERE (events.member, events.session_id, events.key) = (%(member)s, new.session_id, new.key) AND (
-        new.from_telemetry > events.from_telemetry OR new.us_only > events.us_only
-        OR new.in_transcript > events.in_transcript
-    )
+_RAISE_FLAG = """
+    UPDATE events SET {0} = 1
+    WHERE session_id = ANY (%(ids)s) AND key = ANY (%(keys)s) AND member = %(member)s AND {0} = 0
 """
 
 
@@ -118,11 +112,10 @@ class Merger:
                 self._replace(table, ids, batch[table])
             self._stage(batch["lanes"], batch["requests"])
             self._run(_MEET_COPIES)
-            outdated = [session_id for (session_id,) in self._run(_DROP_OUTDATED)]
+            outdated = self._drop(self._run(_OUTDATED))
             saved = self._run(_SAVE_REQUESTS).rowcount
-            unnamed = [session_id for (session_id,) in self._run(_UNNAMED, ids=ids)]
-            corrected = len(outdated) + self._run(_DROP_VAGUE_COPIES, ids=unnamed).rowcount
-            events = self._add_events(as_objects("events", batch["events"]))
+            corrected = len(outdated) + len(self._drop(self._run(_VAGUE_COPIES, ids=ids)))
+            events = self._add_events(ids, as_objects("events", batch["events"]))
             [(second_copies,)] = self._run("SELECT settle(%(ids)s)", ids=list({*ids, *outdated}))
         return Merged(len(ids), len(batch["requests"]), saved - corrected - second_copies, corrected, events)
 
@@ -130,8 +123,8 @@ class Merger:
         ids = list({event["session_id"] for event in events})
         with self._connection.transaction():
             self._run("SELECT hold(%(ids)s)", ids=ids)
-            if self._add_events(events):
-                self._run("SELECT settle(%(ids)s)", ids=ids)
+            self._add_events(ids, events)
+            self._run("SELECT settle(%(ids)s)", ids=ids)
 
     def _replace(self, table: str, ids: list[str], rows: list[Row]) -> None:
         columns = ", ".join(COLUMNS[table])
@@ -153,7 +146,15 @@ class Merger:
             for row in requests:
                 copy.write_row(places[row[0]] + row[1:])
 
-    def _add_events(self, events: list[dict[str, Any]]) -> int:
-        """How many were news."""
+    def _drop(self, keys: Iterable[Row]) -> list[str]:
+        """Delete these requests, and return the session of each."""
+        member = self._sender["member"]
+        return [row[0] for (key,) in keys for row in self._connection.execute(_DROP, [member, key])]
+
+    def _add_events(self, ids: list[str], events: list[dict[str, Any]]) -> int:
+        """How many were new."""
         added: int = self._run(_SAVE_EVENTS, events).rowcount
-        return added + (self._run(_AMEND_EVENTS, events).rowcount if added < len(events) else 0)
+        for flag in ("from_telemetry", "us_only", "in_transcript") if added < len(events) else ():
+            keys = [event["key"] for event in events if event[flag]]
+            self._run(_RAISE_FLAG.format(flag), ids=ids, keys=keys)
+        return added

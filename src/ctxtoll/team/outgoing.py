@@ -67,7 +67,7 @@ def _clean(row: Row) -> Row:
 def event_row(event: Event, in_transcript: int, prices: PriceTable) -> Row:
     price = prices.find(event.model)
     long = bool(price and price.is_long(event.input + event.write + event.read, event.at_ms))
-    row = *msgspec.structs.astuple(event), in_transcript, plain_model(event.model), long
+    row = *msgspec.structs.astuple(event)[: len(Event.__struct_fields__)], in_transcript, plain_model(event.model), long
     return _clean(tuple(int(value) if type(value) is bool else value for value in row))
 
 

@@ -36,16 +36,16 @@ def read_key(port: int) -> str:
     return key
 
 
-def address(port: int) -> str:
+def address(port: int, host: str = HOST) -> str:
     """The key goes in the fragment, which a browser sends to no one."""
-    return f"http://{HOST}:{port}/#key={read_key(port)}"
+    return f"http://{host}:{port}/#key={read_key(port)}"
 
 
-def one_time_address(port: int) -> str:
+def one_time_address(port: int, host: str = HOST) -> str:
     """For a browser's command line, which every user of the machine can read."""
     ticket = secrets.token_urlsafe(24)
     write_state(f"ticket-{port}", {"ticket": ticket, "until_ms": now_ms() + _TICKET_MS})
-    return f"http://{HOST}:{port}/#ticket={ticket}"
+    return f"http://{host}:{port}/#ticket={ticket}"
 
 
 def redeem(port: int, ticket: str) -> bool:

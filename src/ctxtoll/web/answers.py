@@ -25,8 +25,7 @@ from ctxtoll.reports.replay.report import replay
 from ctxtoll.reports.savings import savings
 from ctxtoll.reports.session import session_report
 from ctxtoll.reports.spend import spend
-from ctxtoll.reports.spend_sheet import spend_csv
-from ctxtoll.reports.spreadsheet import usage_csv
+from ctxtoll.reports.spreadsheet import spend_csv, usage_csv
 from ctxtoll.reports.treemap import treemap
 from ctxtoll.reports.usage import history_starts, usage
 from ctxtoll.store.sessions import load_projects, load_session, load_sessions, load_skipped_lines
@@ -74,8 +73,8 @@ def _setup(history: History, _: Asked, source: Source) -> object:
         "today": history.calendar.day(history.now_ms),
         "history_starts": history_starts(history),
         "prices_date": history.prices.date,
-        "client_folders": client_folders(),
-        "skipped_lines": sum(load_skipped_lines(history.ledger).values()),
+        "client_folders": [] if history.is_team else client_folders(),
+        "skipped_lines": 0 if history.is_team else sum(load_skipped_lines(history.ledger).values()),
         "strange_replies": history.update.strange_replies,
         "unreadable_files": len(history.update.unreadable),
     }

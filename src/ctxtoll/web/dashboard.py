@@ -55,7 +55,8 @@ class Dashboard:
 
         headers = Request(scope).headers
         host = headers.get("host", "")
-        is_own = _LOOPBACK.fullmatch(host) and headers.get("origin") in (None, f"http://{host}")
+        is_known = self._source.is_public or _LOOPBACK.fullmatch(host)
+        is_own = is_known and headers.get("origin") in (None, f"http://{host}", f"https://{host}")
         app = self._router if is_own else _refusal(403, "The dashboard answers only its own page.", _ASK_AGAIN)
         await app(scope, receive, send_with_headers)
 

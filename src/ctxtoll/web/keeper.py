@@ -6,25 +6,28 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from queue import Empty, SimpleQueue
 
 from ctxtoll.core.events import Event
 from ctxtoll.store.events import store_events
-from ctxtoll.store.ledger import Ledger, LedgerTooNewError, use_ledger
+from ctxtoll.store.ledger import LedgerTooNewError, use_ledger
+
+Store = Callable[[list[Event]], object]
 
 # Opening and closing cost several commits' time. Yet only opening notices a ledger that was set aside or upgraded.
 _OPEN_SECONDS = 1.0
 _log = logging.getLogger("uvicorn.error")
 
 
-def _use_own_ledger(work: Callable[[Ledger], None]) -> None:
-    use_ledger(work, _log.warning)
+def _use_own_ledger(work: Callable[[Store], None]) -> None:
+    use_ledger(lambda ledger: work(partial(store_events, ledger)), _log.warning)
 
 
 class Keeper:
-    """`use_database` opens a database and runs the work that it is given on it."""
+    """`use_database` opens a database, and runs the work that it is given with a function that stores there."""
 
-    def __init__(self, use_database: Callable[[Callable[[Ledger], None]], None] = _use_own_ledger) -> None:
+    def __init__(self, use_database: Callable[[Callable[[Store], None]], None] = _use_own_ledger) -> None:
         self._use_database = use_database
         self._waiting: SimpleQueue[tuple[list[Event], Future[bool]]] = SimpleQueue()
         self._in_hand: list[tuple[list[Event], Future[bool]]] = []
@@ -50,12 +53,12 @@ class Keeper:
                 self.is_outdated = isinstance(error, LedgerTooNewError)
                 self._answer(False)
 
-    def _store_for_a_while(self, database: Ledger) -> None:
+    def _store_for_a_while(self, store: Store) -> None:
         deadline = time.monotonic() + _OPEN_SECONDS
         with suppress(Empty):
             while True:
                 self._in_hand += [self._waiting.get() for _ in range(self._waiting.qsize())]
-                store_events(database, [event for events, _ in self._in_hand for event in events])
+                store([event for events, _ in self._in_hand for event in events])
                 self._answer(True)
                 if (seconds_left := deadline - time.monotonic()) <= 0:
                     return

@@ -9,7 +9,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from ctxtoll.core.events import Event
 from ctxtoll.sources import otlp
+from ctxtoll.web.access import is_same
 from ctxtoll.web.keeper import Keeper
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
@@ -18,8 +20,8 @@ _SMALL_BYTES = 64 << 10
 
 
 class Receiver:
-    def __init__(self, keeper: Keeper) -> None:
-        self.keeper = keeper
+    def __init__(self, keeper: Keeper, token: str = "") -> None:
+        self.keeper, self._token = keeper, token
         self.last_heard = time.monotonic()
         # Other signals are taken and dropped, so that an exporter with one endpoint for all does not keep retrying.
         self.routes = [
@@ -32,6 +34,9 @@ class Receiver:
         encoding = request.headers.get("content-encoding", "").strip().lower() or "identity"
         if "origin" in request.headers:
             return _refusal(403, "Web pages may not send telemetry.")
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if self._token and not (scheme.lower() == "bearer" and is_same(token.strip(), self._token)):
+            return _refusal(401, "Send the server's token, as the header Authorization: Bearer TOKEN.")
         if media_type not in (JSON, PROTOBUF) or encoding not in ("identity", "gzip"):
             return _refusal(415, f"Send {JSON} or {PROTOBUF}, plain or with gzip.")
         try:
@@ -45,9 +50,12 @@ class Receiver:
             return _refusal(400, str(error))
         except otlp.OversizedBatchError as error:
             return _refusal(413, str(error))
-        if batch.events and not await asyncio.wrap_future(self.keeper.keep(batch.events)):
+        if batch.events and not await asyncio.wrap_future(self.keeper.keep(self._labelled(batch.events, request))):
             return _refusal(503, "The batch could not be stored. Send it again.")  # The client retries no 500.
         return _acceptance(media_type, batch.unreadable)
+
+    def _labelled(self, events: list[Event], request: Request) -> list[Event]:
+        return events
 
 
 async def _body_of(request: Request) -> bytes:

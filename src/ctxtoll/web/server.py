@@ -1,7 +1,6 @@
 """Holding the port, with the key that goes with it, and running an app on it."""
 
 import errno
-import os
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def claim_port(port: int) -> Iterator[socket.socket | None]:
+def claim_port(port: int, host: str = HOST) -> Iterator[socket.socket | None]:
     """A listening socket, or None if this user's ctxtoll already serves there. Port 0 takes any free one.
 
     Connections queue from now on, so claim the port before the slow imports.
@@ -28,17 +27,19 @@ def claim_port(port: int) -> Iterator[socket.socket | None]:
         except TimeoutError:
             listener = None
         else:
-            listener = stack.enter_context(_listen(port))
+            listener = stack.enter_context(_listen(host, port))
             stack.enter_context(new_key(listener.getsockname()[1]))
         yield listener
 
 
-def _listen(port: int) -> socket.socket:
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((HOST, port), backlog=1024)
+        listener = socket.create_server((host, port), family=family, backlog=1024)
     except OSError as error:
-        reason = "another program is using it" if error.errno == errno.EADDRINUSE else os.strerror(error.errno or 0)
-        raise CtxtollError(f"Cannot listen on port {port}: {reason}.", "Choose another with --port.") from None
+        reason = "another program is using it" if error.errno == errno.EADDRINUSE else error.strerror
+        hint = "Choose another with --port." if host == HOST else "Check --host and --port."
+        raise CtxtollError(f"Cannot listen on port {port}: {reason}.", hint) from None
     # Or each answer, being sent in two pieces, would wait 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

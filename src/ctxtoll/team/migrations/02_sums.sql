@@ -178,7 +178,8 @@ SET enable_hashjoin = on SET enable_nestloop = off SET enable_mergejoin = off SE
             sum(least(tokens, read)) AS floor_read, sum(least(tokens, read + write)) AS floor_cached,
             sum(least(tokens, read + write + input)) AS floor_sent,
             sum(least(write_1h, least(tokens, read + write) - least(tokens, read))) AS floor_write_1h
-        FROM requests JOIN own ON id = lane WHERE requests.session_id = ANY (ids) GROUP BY 1, 2, 3
+        FROM requests JOIN own ON (id, own.member) = (lane, requests.member)
+        WHERE requests.session_id = ANY (ids) GROUP BY 1, 2, 3
     ), saved AS (
         INSERT INTO floor_quarters
         SELECT at_ms, first_ms, last_ms, requests, floor_sent - floor_cached, 0, floor_cached - floor_read, floor_write_1h,

@@ -45,6 +45,7 @@ function frame(view) {
 }
 
 function nothingYet() {
+  if (!setup.client_folders.length) return notice("Nothing has been pushed yet", "Run `ctxtoll team push URL`.");
   return notice(
     "No requests are recorded yet",
     `ctxtoll looked in ${setup.client_folders.join(" and ")}. Use Claude Code and come back, or set \`CLAUDE_CONFIG_DIR\` if its files are elsewhere.`,

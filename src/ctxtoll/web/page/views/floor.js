@@ -12,6 +12,7 @@ import { table } from "../table.js";
 
 const WEEK_MS = 7 * 24 * 3_600_000;
 const ROWS = 6;
+const TEAM_ROWS = 12;
 const FINDINGS = 4;
 
 export default async function floor({ setup, ask }) {
@@ -58,6 +59,10 @@ export default async function floor({ setup, ask }) {
     ),
     setup.can_audit && auditCard(report, setup),
     columns(
+      report.by_member.length > 0 && [
+        group("By member", report.by_member.slice(0, TEAM_ROWS)),
+        group("By machine", report.by_machine.slice(0, TEAM_ROWS)),
+      ],
       group("By project", report.by_project.slice(0, ROWS), setup.projectName),
       group("By client", report.by_client),
       group("By client version", report.by_version.slice(-ROWS)),
