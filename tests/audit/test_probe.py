@@ -1,9 +1,11 @@
 import json
 import sys
 
+import msgspec
 import psutil
 import pytest
 
+from ctxtoll.audit.answer import Answer
 from ctxtoll.audit.instructions import project_files, with_imports
 from ctxtoll.audit.probe import Prober
 from tests.support.client import merge_json
@@ -71,7 +73,7 @@ def test_trust_reaches_subfolders_but_not_another_repository(home):
 
 def test_a_server_that_never_starts_is_left_out_and_named(project):
     project.state(mcpServers={"stuck": project.server(delay=60)})
-    assert project.json("probe", "--timeout", "4")["uncounted"] == ["MCP server stuck, which did not start in time."]
+    assert project.json("probe", "--timeout", "9")["uncounted"] == ["MCP server stuck, which did not start in time."]
     assert not [each for each in psutil.process_iter(["cmdline"]) if '{"delay": 60}' in (each.info["cmdline"] or [])]
 
 
@@ -90,9 +92,17 @@ def test_a_missing_old_or_hanging_client_gets_a_clear_error(home, script, messag
     if script:
         program.write_text(f"#!/bin/sh\n{script}\n")
         program.chmod(0o755)
-    assert (
-        message in home.run("floor", "probe", "--timeout", "1", env={"CTXTOLL_CLAUDE": str(program)}, status=1).stderr
+    patience = ["--timeout", "1"] * ("seconds" in message)
+    assert message in home.run("floor", "probe", *patience, env={"CTXTOLL_CLAUDE": str(program)}, status=1).stderr
+
+
+def test_an_older_clients_answer_has_names_for_ids_and_no_word_on_tool_search():
+    categories = [{"name": "System prompt", "tokens": 900}, {"name": "MCP tools (deferred)", "tokens": 500}]
+    with_search, without = (
+        msgspec.convert({"totalTokens": 900, "categories": each}, Answer) for each in (categories, categories[:1])
     )
+    assert (with_search.category("system_prompt"), with_search.deferred_tokens) == (900, 500)
+    assert (with_search.tool_search.enabled, without.tool_search.enabled) == (True, False)
 
 
 def test_imports_and_rule_scopes_are_read_as_the_client_reads_them(project):

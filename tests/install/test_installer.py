@@ -244,6 +244,17 @@ def test_uninstall_clears_what_a_killed_install_left(home):
     assert tree(home.claude) == {}
 
 
+@posix_only
+def test_the_users_empty_and_linked_folders_stay(home):
+    (home.claude / "skills").mkdir()
+    (home.path / "dotfiles").mkdir()
+    (home.claude / "commands").symlink_to(home.path / "dotfiles")
+    before = tree(home.claude)
+    enable("commands")
+    uninstall()
+    assert tree(home.claude) == before
+
+
 def test_a_newer_record_is_refused(home):
     install()
     (home.own / "installed.json").write_text('{"format": 2, "folders": 7}')

@@ -1,6 +1,5 @@
 import json
 import shutil
-import time
 from collections import Counter
 
 import pytest
@@ -102,26 +101,23 @@ def test_a_runaway_workflow_is_stopped_however_few_agents_the_client_runs_at_onc
 
 
 @pytest.mark.parametrize(
-    ("launch", "keys"),
+    ("launch", "key"),
     [
-        (agents(2), ["Enter"]),
-        (agents(2, run_in_background=False), ["Enter"]),
-        (workflow(2), ["Down", "Enter"]),
+        (agents(2), "1"),
+        (agents(2, run_in_background=False), "1"),
+        (workflow(2), "2"),
     ],
     ids=["background", "foreground", "workflow"],
 )
-def test_consent_in_the_terminal_lifts_the_limits(client, home, launch, keys):
+def test_consent_in_the_terminal_lifts_the_limits(client, home, launch, key):
     home.configure("[guard]\nask_agents = 1")
     play(client, [launch, "Launched."], lambda request: "Report." if request.results else STEP)
     with client.terminal() as terminal:
         terminal.send("Go.")
         terminal.wait_for("lifts the session's limits")
         assert len(requests_by_agent(client)) <= 1
-        time.sleep(1)  # A new dialog ignores keys for a moment.
-        for key in keys:
-            terminal.press(key)
-            time.sleep(0.2)
-        wait_until(lambda: actions()["consent"], describe=terminal.screen)
+        # A new dialog ignores keys for a moment.
+        wait_until(lambda: actions()["consent"] or terminal.press(key), describe=terminal.screen)
         wait_until(lambda: len(requests_by_agent(client)) == 2, describe=terminal.screen)
     assert [row["state"] for row in json.loads(client.ctxtoll("guard", "status", "--json"))["sessions"]] == ["lifted"]
 

@@ -79,9 +79,9 @@ def place(wanted: dict[Path, str], dry_run: bool) -> list[str]:
         if path not in wanted:
             lines.append(f"- {path}")
             if not dry_run:
-                path.unlink(missing_ok=True)
-    if not dry_run and (lines or not wanted):
-        _sweep(root)
+                _remove(path, root)
+    for path in [] if dry_run else _leftovers(root):
+        _remove(path, root)
     for path, text in wanted.items():
         if not path.exists() or path.read_bytes() != text.encode():
             lines.append(f"+ {path}")
@@ -91,13 +91,18 @@ def place(wanted: dict[Path, str], dry_run: bool) -> list[str]:
     return lines
 
 
-def _sweep(root: Path) -> None:
-    """Remove the drafts that a killed run left, and the folders of mods and stubs where they are empty."""
-    for place in _DRAFT_PLACES:
-        for draft in list(root.glob(f"{place}.{'[0-9a-f]' * 8}.tmp")):
-            draft.unlink(missing_ok=True)
-    for folder in [*sorted(root.glob("skills/ctxtoll-*/**"), reverse=True), root / "skills", root / "commands"]:
-        with suppress(OSError):  # One with anything in it stays.
+def _leftovers(root: Path) -> list[Path]:
+    """The drafts and the folders that a killed run may have left."""
+    drafts = [path for place in _DRAFT_PLACES for path in root.glob(f"{place}.{'[0-9a-f]' * 8}.tmp")]
+    return drafts + sorted(root.glob("skills/ctxtoll-*/**/"), reverse=True)
+
+
+def _remove(path: Path, root: Path) -> None:
+    """A file or an empty folder, and the folders that this empties. Windows would remove a linked one, full or not."""
+    if path.is_file():
+        path.unlink()
+    for folder in path, *(root / parent for parent in path.relative_to(root).parents[:-1]):
+        if folder.is_dir() and not folder.is_symlink() and not any(folder.iterdir()):
             folder.rmdir()
 
 

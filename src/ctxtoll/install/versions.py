@@ -25,7 +25,8 @@ def shortfall(name: str, feature: Feature, wiring: Wiring, version: Version | No
     elif name == "guard" and version < ENDS_AGENTS:
         needed, loss, is_essential = ENDS_AGENTS, "An agent that goes on when told to stop cannot be ended.", True
     elif wiring.mod and version < (needed := LATER_MODS.get(name, MODS)):
-        loss, is_essential = feature.without_mod, needs_its_mod(feature, wiring)
+        loss = feature.without_mod if version >= HOOKS else "It does nothing."
+        is_essential = needs_its_mod(feature, wiring)
     else:
         return None
     text = f"Claude Code {dotted(version)} is too old for {name}, which needs {dotted(needed)}. {loss}"
