@@ -109,7 +109,7 @@ def test_cold_only_leaves_a_warm_cache_alone_and_shows_what_could_go(client, cab
     client.run("Go on.", "--resume", session_id)
     assert not cabin.edits()
     assert client.api.last.usage["cache_creation_input_tokens"] < 1000
-    assert read_state(f"droppable-{session_id}")["tokens"] == pytest.approx(13 * 8100, rel=0.1)
+    assert read_state(f"droppable-{session_id}")["tokens"] == pytest.approx(14 * 8400, rel=0.05)
 
 
 def test_a_model_switch_is_a_cold_cache(client, autopilot):
