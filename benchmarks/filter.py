@@ -17,11 +17,11 @@ from tests.filter.samples import FAILING_LOGS, PASSING_LOGS, sample
 SHAPES = {
     "test log": sample("go-test-fail").output,
     "one line": "ab ",
-    "blank lines": "\n",
+    "short lines": "ab cd\n\nef gh ij kl mn op\n",
     "errors": "".join(f"a.c:{number}: error: no\n" for number in range(1000)),
     "redraws": "\x1b[32m50%\x1b[0m\r",
     "open escapes": "\x1b[1;\x1b]x",
-    "numbers": "".join(f"{number}\n" for number in range(100_000)),
+    "numbers": "".join(f"{number}\n" for number in range(10**9, 10**9 + 100_000)),
 }
 
 

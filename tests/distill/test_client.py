@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 
 import pytest
@@ -232,3 +233,10 @@ def test_older_clients_sessions_resume(client, home, scenario):
     request = resume(client, distill(str(session.path), "basic").session_id)
     said = [words_said.strip() for _, words_said in words(resumed(records_of(source))) if "API Error" not in words_said]
     assert_in_order(request, *said)
+
+
+def test_a_transcript_anywhere_gives_a_copy_that_the_printed_line_resumes(client, home):
+    (elsewhere := home.path / "from a colleague").mkdir()
+    source = shutil.move(client.transcript(work(client, "Second?", "Third?")), elsewhere / "bug.jsonl")
+    *_, named = shlex.split(home.run("distill", source).stdout.splitlines()[-1])
+    assert_in_order(resume(client, named), "Study the files.", NOTE_HEADING, "Reply to Third?")

@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 import signal
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -17,7 +18,7 @@ from ctxtoll.distill.prune import holdings, prune
 from ctxtoll.distill.recall import recall
 from ctxtoll.distill.session import distill
 from ctxtoll.store import stash
-from tests.distill.sessions import PNG, chat, content_of, ids_in, image, numbered, records_of, respond, use
+from tests.distill.sessions import PNG, chat, content_of, ids_in, image, numbered, records_of, respond, use, words
 from tests.support.home import prompt, response
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs signals, modes or limits")
@@ -135,12 +136,61 @@ def test_a_full_disk_leaves_no_session_and_no_backup(home, session, limit):
 def test_a_kill_leaves_no_half_written_session(home, session, stop):
     session.add(session.line({"type": "progress"}) * 500_000)
     process = home.start("distill", session.path)
-    while not list(home.own.glob("originals/*/*")) and process.poll() is None:
+    while not list(home.own.glob("originals/*/original*")) and process.poll() is None:
         time.sleep(0.002)
     process.send_signal(getattr(signal, stop))
     _, said = process.communicate()
     assert list(files_in(home.claude)) == [session.path]
     assert (b"Stopped" in said) == (stop == "SIGTERM")
+
+
+@pytest.mark.parametrize("step", ["originals.back_up_folder", "originals.write_index", "meter.Meter.after"])
+def test_pruning_clears_what_a_kill_left(home, session, step, monkeypatch):
+    session.agent("a1").add(prompt(), response())
+    finished = distill(str(session.path))
+    before = files_in(home.claude)
+    code = "import os, sys; from ctxtoll.distill import meter, originals, session\n"
+    code += f"{step} = lambda *_: os._exit(9); session.distill(sys.argv[1])"
+    assert subprocess.run([sys.executable, "-c", code, session.path], check=False).returncode == 9
+    assert set(session.path.parent.glob("*.jsonl")) == {session.path, Path(finished.path)}
+    prune()
+    assert len(originals.backup_ids()) == 2  # It might still be running.
+    monkeypatch.setattr("ctxtoll.distill.prune.GRACE_SECONDS", -60)
+    prune()
+    assert (files_in(home.claude), originals.backup_ids()) == (before, [finished.session_id])
+
+
+def test_a_transcript_in_a_read_only_folder_is_copied_to_the_clients(home, session, monkeypatch):
+    source = shutil.move(session.path, home.path / "old.jsonl")
+    monkeypatch.setattr(os, "access", lambda path, _: path != str(home.path))
+    report = distill(str(source))
+    assert Path(report.path).parent.parent == home.claude / "projects"
+    assert report.resume == f"claude --resume {report.session_id}"
+
+
+def test_a_copy_elsewhere_takes_no_strangers_folder_and_keeps_its_entries(home, session):
+    (home.path / "shop" / "src").mkdir(parents=True)
+    report = distill(str(shutil.move(session.path, home.path / "shop.jsonl")))
+    assert not Path(report.path).with_suffix("").exists()
+    age_stash()
+    assert prune(backup_days=0).removed_entries == prune().removed_entries == 0
+
+
+def test_records_without_links_keep_their_words(home, session):
+    bare = [
+        {name: record[name] for name in ("type", "message")}
+        for record in records_of(session.path)
+        if "message" in record
+    ]
+    session.path.write_text("".join(json.dumps(record) + "\n" for record in bare), encoding="utf-8")
+    assert words(records_of(distill(str(session.path)).path)) == words(bare)
+
+
+def test_a_damaged_pack_is_not_counted_on(session):
+    distill(str(session.path))
+    [pack] = map(Path, stash.pack_paths())
+    pack.write_bytes(pack.read_bytes()[:-20])
+    assert len([stash.get(entry_id) for entry_id in ids_in(distill(str(session.path)).path)]) == 2
 
 
 def test_recall_prints_exactly_what_was_removed_or_a_part(home):

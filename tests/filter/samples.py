@@ -12,7 +12,7 @@ FAILING_LOGS = sorted(
 _FACT = re.compile(
     r"FAIL|ERROR|[Ee]rror(?:\[\w+\])?:|\berror  |[Ww]arning:| warning  |npm (?:error|warn)|panic(?:ked|:)|[✕×●✖]|^E  "
     r"|Expected|Received|left:|right:|want \d|is missing|--> |\*\*\*|File \"|\" [45]\d\d |^[A-Z]\d{3} |Aborted|^not ok"
-    r"|\d+ (?:passed|failed)|^ok  |Finished|Successfully installed|^added |^Found \d|^# fail|/home/dev/shop/\S+:\d"
+    r"|\d+ (?:passed|failed)|^ok  |Finished|Successfully installed|^added |^Found \d|^# fail|^#  |/home/dev/shop/\S+:\d"
 )
 
 

@@ -196,3 +196,29 @@ def test_whatever_surrounds_an_error_it_stays_and_nothing_grows(pieces, command)
     text = filtered(command, output).text
     assert "fatal: cannot lock a.db" in text
     assert len(text) <= len(output)
+
+
+@pytest.mark.parametrize("cases", [300, 9000])
+@pytest.mark.parametrize(
+    ("good", "bad"),
+    [
+        ("case {0} ..... OK", "case {0} ..... NG"),
+        ("[ + ] check_{0} took {0} ms", "[ ? ] check_{0} took {0} ms"),
+        ("job {0} ended with code 0", "job {0} ended with code 3"),
+        ("job {0} ended with code 0", "job {0} ended with code {0}"),
+        ("Übersetze teil{0}.c", "teil{0}.c, Zeile 3: Fehler"),
+    ],
+)
+def test_an_unknown_runner_keeps_every_failure_however_it_is_worded(good, bad, cases):
+    failing = {*range(17, cases, cases // 20), *range(150, 160)}
+    result = filtered("./check", "".join((bad if n in failing else good).format(n) + "\n" for n in range(cases)))
+    assert result.rule
+    assert {bad.format(n) for n in failing} <= set(result.text.split("\n"))
+
+
+def test_backspaces_rub_out_only_what_they_cover():
+    assert "\nlinking shop: NG\n" in filtered("./run", f"{STEPS}linking shop: |\b/\b--\b\bNG\n{STEPS}").text
+
+
+def test_output_of_too_many_lines_is_not_looked_at():
+    assert "1,000,000 lines" in filtered("./run", "\n" * 10**7 + "error").left_alone

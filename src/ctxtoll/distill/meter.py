@@ -73,7 +73,7 @@ class Meter:
         if not self._requests:
             return None
         floor = max(0, next(iter(self._requests.values())).context_tokens - self._opening_tokens)
-        compacted_at = live[0].offset if live[0].kind == BOUNDARY else 0
+        compacted_at = live[0].offset if live and live[0].kind == BOUNDARY else 0
         context = estimate = total = 0.0
         for row in live:
             # A row kept across a compaction has the usage of the larger context before it.

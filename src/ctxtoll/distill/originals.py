@@ -1,13 +1,16 @@
 """Backups of the sessions that were distilled, because the client deletes them, and the way back.
 
-`originals/COPY_ID/` holds the transcript, the folder that lay beside it, and the index, which is written last.
+`originals/COPY_ID/` holds the transcript, the folder that lay beside it, and the index. Until the copy is in its place
+it also holds `unfinished`, which says where that is, so that what a killed run left there can be found.
 """
 
 import os
 import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from glob import escape, glob
+from pathlib import Path
 
 import msgspec
 
@@ -21,7 +24,7 @@ from ctxtoll.files.zstd import zstd
 from ctxtoll.sources.rows import encode
 
 FORMAT = 1
-TRANSCRIPT, FOLDER, INDEX = "original.jsonl.zst", "folder.tar.zst", "index.json"
+TRANSCRIPT, FOLDER, INDEX, UNFINISHED = "original.jsonl.zst", "folder.tar.zst", "index.json", "unfinished"
 _CHUNK_BYTES = 1 << 20
 _OPTIONS: dict[int, int] = {zstd.CompressionParameter.compression_level: 1, zstd.CompressionParameter.checksum_flag: 1}
 
@@ -32,6 +35,38 @@ def backup_path(session_id: str, *name: str) -> str:
 
 def backup_ids() -> list[str]:
     return os.listdir(backup_path("")) if os.path.isdir(backup_path("")) else []
+
+
+@contextmanager
+def all_or_nothing(session_id: str, copy_path: str) -> Iterator[None]:
+    """If making this copy fails, take away all that was written for it but its stash entries."""
+    try:
+        write_atomically(own_path("originals", session_id, UNFINISHED), os.fsencode(copy_path), durable=False)
+        yield
+        os.unlink(backup_path(session_id, UNFINISHED))
+    except BaseException:
+        for path in _parts_of(session_id, copy_path):
+            with suppress(OSError):
+                remove(path)
+        raise
+
+
+def abandoned(session_id: str) -> list[str]:
+    """All that was written for this copy, unless it has ever appeared."""
+    if not os.path.exists(mark := backup_path(session_id, UNFINISHED)):
+        return []
+    copy_path = os.fsdecode(Path(mark).read_bytes())
+    is_ours = os.path.basename(copy_path) == f"{session_id}.jsonl"
+    return _parts_of(session_id, copy_path) if is_ours and not os.path.exists(copy_path) else []
+
+
+def _parts_of(session_id: str, copy_path: str) -> list[str]:
+    """The copy, its draft and its folder, then the backup."""
+    return [*glob(escape(copy_path.removesuffix(".jsonl")) + "*"), backup_path(session_id)]
+
+
+def remove(path: str) -> None:
+    (shutil.rmtree if os.path.isdir(path) else os.unlink)(path)
 
 
 @contextmanager
@@ -121,7 +156,7 @@ def read_original(session_id: str) -> Iterator[bytes]:
 
 def restore(index: Index, dry_run: bool = False) -> bool:
     """Put the original back byte for byte. Says whether it was missing: one that is there is never written to."""
-    target, folder = index.source_path, index.source_path.removesuffix(".jsonl")
+    target, folder = index.source_path, os.path.splitext(index.source_path)[0]
     if os.path.exists(target):
         with open(target, "rb") as file:
             if all(file.read(len(chunk)) == chunk for chunk in read_original(index.session_id)):
@@ -139,15 +174,19 @@ def restore(index: Index, dry_run: bool = False) -> bool:
 
 def _unpack(packed: str, folder: str) -> None:
     import tarfile
+    from tempfile import TemporaryDirectory
 
+    parent = os.path.dirname(folder)
     try:
-        with zstd.ZstdFile(packed) as file, tarfile.open(fileobj=file, mode="r|") as archive:
+        with (
+            TemporaryDirectory(".tmp", dir=parent) as draft,
+            zstd.ZstdFile(packed) as file,
+            tarfile.open(fileobj=file, mode="r|") as archive,
+        ):
             archive.extraction_filter = getattr(tarfile, "data_filter", None)  # New in Python 3.11.4.
             for member in archive:
-                member.mtime = os.path.getmtime(os.path.dirname(folder))  # Or the client would delete it as old.
-                archive.extract(member, folder)
-    except BaseException as error:
-        shutil.rmtree(folder, ignore_errors=True)
-        if isinstance(error, zstd.ZstdError | EOFError | tarfile.TarError):
-            raise CtxtollError(f"The backup {packed} is damaged: {error}.", "Delete it to restore the rest.") from None
-        raise
+                member.mtime = os.path.getmtime(parent)  # Or the client would delete it as old.
+                archive.extract(member, os.path.join(draft, "whole"))
+            os.rename(os.path.join(draft, "whole"), folder)
+    except (zstd.ZstdError, EOFError, tarfile.TarError) as error:
+        raise CtxtollError(f"The backup {packed} is damaged: {error}.", "Delete it to restore the rest.") from None

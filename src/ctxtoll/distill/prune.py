@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import time
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -68,11 +67,13 @@ def holdings() -> Holdings:
 def prune(backup_days: int | None = None, dry_run: bool = False) -> Pruned:
     """Remove the entries that no session or backup names, and backups older than `backup_days` if that is given."""
     outcome, indexes = Pruned(dry_run), originals.read_indexes()
-    kept = [index for index in indexes if backup_days is None or now_ms() - index.at_ms < backup_days * DAY_MS]
     unreadable: list[OSError] = []
     paths = {file.path for file in walk_transcripts(project_folders(client_folders()), unreadable)}
     if unreadable:
         raise CtxtollError(f"Could not read {unreadable[0].filename}, which may name entries.", "Nothing was pruned.")
+    oldest_ms = -1 if backup_days is None else now_ms() - backup_days * DAY_MS
+    # Only its index says where a copy outside the client's folders is, and so which entries that needs.
+    kept = [one for one in indexes if one.at_ms > oldest_ms or (one.path not in paths and os.path.exists(one.path))]
     paths.update(path for index in indexes for path in (index.path, index.source_path))
     named = {entry_id for path in paths for entry_id in _named_in(_read(path))}
     named.update(entry_id for index in kept for entry_id in _named_in(originals.read_original(index.session_id)))
@@ -89,10 +90,10 @@ def prune(backup_days: int | None = None, dry_run: bool = False) -> Pruned:
             outcome.freed_bytes += _prune_pack(path, named, dry_run)
     expired = [originals.backup_path(index.session_id) for index in indexes if index not in kept]
     outcome.removed_backups = len(expired)
-    for path in expired + [path for path in _leftovers() if not _is_recent(path)]:
+    for path in dict.fromkeys([*_leftovers(), *expired]):
         outcome.freed_bytes += _size(path)
         if not dry_run:
-            (shutil.rmtree if os.path.isdir(path) else os.unlink)(path)
+            originals.remove(path)
     return outcome
 
 
@@ -138,13 +139,11 @@ def _read(path: str) -> Iterator[bytes]:
 
 def _leftovers() -> Iterator[str]:
     """Recalled images, and what a killed run left behind."""
-    yield from (entry.path for entry in os.scandir(own_path(RECALLED_FOLDER, "")))
-    yield from (entry.path for entry in os.scandir(own_path("stash", "")) if entry.name.endswith(".tmp"))
-    for session_id in originals.backup_ids():
-        if not any(
-            os.path.exists(originals.backup_path(session_id, name)) for name in (originals.INDEX, originals.TRANSCRIPT)
-        ):
-            yield originals.backup_path(session_id)
+    drafts = [entry for entry in os.scandir(own_path("stash", "")) if entry.name.endswith(".tmp")]
+    files = [entry.path for entry in (*os.scandir(own_path(RECALLED_FOLDER, "")), *drafts)]
+    for paths in *([path] for path in files), *map(originals.abandoned, originals.backup_ids()):
+        if not any(map(_is_recent, paths)):
+            yield from paths
 
 
 def _is_recent(path: str) -> bool:

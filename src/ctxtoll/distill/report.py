@@ -44,11 +44,15 @@ class Payoff(Struct, frozen=True):
 
 
 class Distillation(Struct, frozen=True):
-    """A dry run has no session, path, title or backup. `calibrated` says that the tokens rest on recorded usage."""
+    """A dry run has no session, path, title or backup. `calibrated` says that the tokens rest on recorded usage.
+
+    `resume` is the command that opens the copy.
+    """
 
     session_id: str | None
     path: str | None
     title: str | None
+    resume: str | None
     backup: str | None
     index: str | None
     source_id: str

@@ -69,8 +69,8 @@ def steers(tool: str, input: "Input", result: str = "") -> bool:
     return (
         tool in _STEERING_TOOLS
         or (tool in _EDIT_TOOLS and "/.claude/plans/" in str(input.get("file_path")).replace("\\", "/"))
-        or result.startswith(_REFUSALS)
-        or (result.endswith(("</system-reminder>", "</system-reminder>\n")) and _MID_TURN_MESSAGE in result)
+        or result.removeprefix("<tool_use_error>").startswith(_REFUSALS)
+        or _MID_TURN_MESSAGE in result
     )
 
 

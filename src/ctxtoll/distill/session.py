@@ -2,8 +2,8 @@
 
 import os
 import re
-import shutil
-from contextlib import ExitStack, suppress
+import shlex
+from contextlib import ExitStack, nullcontext, suppress
 from itertools import chain
 from uuid import uuid4
 
@@ -16,8 +16,10 @@ from ctxtoll.distill.rewrite import Rewrite
 from ctxtoll.files import journal
 from ctxtoll.files.atomic import AtomicFile
 from ctxtoll.files.config import load_config
+from ctxtoll.files.paths import client_folders
+from ctxtoll.sources.folders import folder_for, project_folders
 from ctxtoll.sources.rows import RowReader
-from ctxtoll.sources.side_files import copy_side_files
+from ctxtoll.sources.side_files import copy_side_files, side_folder
 from ctxtoll.sources.upkeep import title_line
 from ctxtoll.store.stash import Batch
 
@@ -25,19 +27,16 @@ _TITLE_SUFFIX = re.compile(r" \((distilled|trimmed) [0-9a-f]{8}\)$")
 
 
 def distill(path: str, level: Rules = "deep", dry_run: bool = False) -> Distillation:
-    """Write the smaller copy beside the transcript at `path`, or with `dry_run` only measure it.
+    """Write a smaller copy of the transcript at `path`, or with `dry_run` only measure it.
 
-    The copy appears at once, after the stash and the backup are on disk. A failure before that takes the backup and
-    the copied folder away again, and a kill leaves them unused.
+    The copy appears at once, after the stash and the backup are on disk. A kill before that leaves only files that
+    the client ignores and pruning removes.
     """
     path, session_id = os.path.abspath(path), str(uuid4())
     try:
-        with ExitStack() as undo:
-            if not dry_run:
-                for folder in originals.backup_path(session_id), os.path.join(os.path.dirname(path), session_id):
-                    undo.callback(shutil.rmtree, folder, ignore_errors=True)
-            report, removed = _distill(path, session_id, level, dry_run)
-            undo.pop_all()
+        new_path = os.path.join(_folder_for_copy(path), f"{session_id}.jsonl")
+        with nullcontext() if dry_run else originals.all_or_nothing(session_id, new_path):
+            report, removed = _distill(path, new_path, session_id, level, dry_run)
     except OSError as error:
         place = f" ({error.filename})" if error.filename not in (None, path) else ""
         raise CtxtollError(
@@ -54,13 +53,27 @@ def distill(path: str, level: Rules = "deep", dry_run: bool = False) -> Distilla
     return report
 
 
-def _distill(path: str, session_id: str, level: Rules, dry_run: bool) -> tuple[Distillation, list[Removal]]:
+def resume_command(path: str) -> str:
+    """The client finds a session by its id only in its own folders."""
+    folder, name = os.path.split(path)
+    if os.path.realpath(os.path.dirname(folder)) in map(os.path.realpath, project_folders(client_folders())):
+        return f"claude --resume {name.removesuffix('.jsonl')}"
+    return "claude --resume " + (f'"{path}"' if os.name == "nt" else shlex.quote(path))
+
+
+def _folder_for_copy(path: str) -> str:
+    """Beside the original if that can be written to, else among the client's sessions of the current folder."""
+    if os.access(folder := os.path.dirname(path), os.W_OK):
+        return folder
+    return os.path.join(client_folders()[0], "projects", folder_for(os.getcwd())[:200])
+
+
+def _distill(
+    path: str, new_path: str, session_id: str, level: Rules, dry_run: bool
+) -> tuple[Distillation, list[Removal]]:
     prices = load_config().price_table()
-    source_folder = os.path.splitext(path)[0]
-    source_id = os.path.basename(source_folder)
-    new_folder = os.path.join(os.path.dirname(path), session_id)
-    new_path = f"{new_folder}.jsonl"
-    has_folder = os.path.isdir(source_folder)
+    source_id, source_folder = os.path.splitext(os.path.basename(path))[0], side_folder(path)
+    stays_beside = os.path.dirname(new_path) == os.path.dirname(path)
     backup = originals.backup_path(session_id, originals.TRANSCRIPT)
     with open(path, "rb") as file, ExitStack() as saving:
         if dry_run:
@@ -68,7 +81,7 @@ def _distill(path: str, session_id: str, level: Rules, dry_run: bool) -> tuple[D
         else:
             reader = RowReader(file, saving.enter_context(originals.backing_up(session_id)))
             put = saving.enter_context(Batch()).put
-        rewrite = Rewrite(reader, level, session_id, put, source_id if has_folder else "")
+        rewrite = Rewrite(reader, level, session_id, put, source_id if source_folder and stays_beside else "")
         if not rewrite.has_conversation():
             raise CtxtollError(
                 f"{path} is not a Claude Code session: it holds no conversation of its own.",
@@ -84,9 +97,10 @@ def _distill(path: str, session_id: str, level: Rules, dry_run: bool) -> tuple[D
     if dry_run:
         size = sum(map(len, lines))
     else:
-        if has_folder:
+        os.makedirs(os.path.dirname(new_path), 0o700, exist_ok=True)
+        if source_folder:
             originals.back_up_folder(source_folder, session_id)
-            copy_side_files(source_folder, new_folder, session_id)
+            copy_side_files(source_folder, new_path.removesuffix(".jsonl"), session_id)
         names = source_id, path, source_title, session_id, new_path, title
         originals.write_index(Index(originals.FORMAT, now_ms(), level, *names, fit.floor_tokens, fit.scale, removed))
         with AtomicFile(new_path) as copy:
@@ -97,6 +111,7 @@ def _distill(path: str, session_id: str, level: Rules, dry_run: bool) -> tuple[D
         session_id=None if dry_run else session_id,
         path=None if dry_run else new_path,
         title=None if dry_run else title,
+        resume=None if dry_run else resume_command(new_path),
         backup=None if dry_run else backup,
         index=None if dry_run else originals.backup_path(session_id, originals.INDEX),
         source_id=source_id,

@@ -5,10 +5,16 @@ ERROR_WORDS = (
     *("error", "fail", "fatal", "panic", "exception", "traceback", "assert", "abort", "crash", "critical", "denied"),
     *("refused", "cannot", "could not", "unable to", "not found", "no such", "not ok", "undefined", "timed out"),
     *("invalid", "unexpected", "rejected", "mismatch", "out of memory"),
-    *("segmentation", "killed", "conflict", "err!", "✕", "✗", "✖", "❌"),
+    *("segmentation", "killed", "conflict", "err!", "✕", "✗", "✖", "✘", "❌"),
+    # Compilers speak the user's language.
+    *("fehler", "erreur", "errore", "erro:", "błąd", "ошибка", "错误", "錯誤", "失败", "失敗", "エラー", "오류"),
 )
-WARNING_WORDS = ("warn", "deprecat", "⚠")
-_ENDINGS = frozenset(("", "s", "ed", "ing", "ings", "ure", "ures", "ked", "ion"))
+WARNING_WORDS = (
+    *("warn", "deprecat", "⚠", "warnung", "avertissement", "предупреждение", "警告"),
+    # How a failure is worded where it is not called one.
+    *("expected", "wrong", "incorrect", "missing", "broken", "violat", "illegal", "overflow", "unresolved", "not run"),
+)
+_ENDINGS = frozenset(("", "s", "es", "ions", "ed", "ing", "ings", "ure", "ures", "ked", "ion"))
 _NAME_MARKS = ("_", "/", "\\")
 
 

@@ -1,6 +1,7 @@
 """Finding the lines that only repeat others, but for their numbers. Light enough for hooks to import."""
 
 import re
+from collections import Counter
 
 from ctxtoll.filter.ranking import NOISE, PLAIN, REPEAT, SEEN_CHARS
 
@@ -10,10 +11,12 @@ _VARYING = "0123456789 .#=>-"  # Numbers, their padding and progress bars.
 _JSON_STARTS = b'"', b'{"', b'["', b"[{"
 _SHORTEST_RUN = 4
 _FEW_VALUES = 6
+# Failures in words that we do not know still show as exceptions: up to so many lines among three times as many.
+_MOST_EXCEPTIONS, _MAJORITY = 100, 3
 
 
 def mark_repeats(text: str, lines: list[str], ranks: bytearray) -> None:
-    """Of lines with one shape the first and last stay, and the first to show each of a few values, such as a state."""
+    """Of lines with one shape the first and last stay, as do exceptions in shape or in value."""
     shapes = re.sub(_ID, "", text).encode("utf-8", "replace").translate(None, _VARYING.encode()).split(b"\n")
     alike: dict[bytes | str, list[int]] = {}
     for at, rank in enumerate(ranks):
@@ -25,11 +28,13 @@ def mark_repeats(text: str, lines: list[str], ranks: bytearray) -> None:
         elif rank != NOISE and (shape := _shape_of_trouble(lines, at)):
             alike.setdefault(shape, []).append(at)
     repeats = bytearray(len(lines))
+    commonest = max(map(len, alike.values()), default=0)
     for numbers in alike.values():
-        if len(numbers) > _SHORTEST_RUN:
+        is_exception = ranks[numbers[0]] == PLAIN and _are_exceptions(len(numbers), commonest)
+        if len(numbers) > _SHORTEST_RUN and not is_exception:
             for at in numbers[1:-1]:
                 repeats[at] = 1
-            for at in _first_of_each_value(lines, numbers):
+            for at in _with_telling_values(lines, numbers):
                 repeats[at] = 0
     # A repeated line or two between others belongs to them.
     for run in re.finditer(b"\1{%d,}" % _SHORTEST_RUN, repeats):
@@ -44,10 +49,20 @@ def _shape_of_trouble(lines: list[str], at: int) -> str:
     return f"\n{re.sub(_TIME, '', line, count=1)}" if line.count(":") > 1 and re.search(_TIME, line) else ""
 
 
-def _first_of_each_value(lines: list[str], numbers: list[int]) -> list[int]:
-    firsts = []
+def _are_exceptions(few: int, many: int) -> bool:
+    return few <= min(_MOST_EXCEPTIONS, many // _MAJORITY)
+
+
+def _with_telling_values(lines: list[str], numbers: list[int]) -> list[int]:
+    """Each line that departs from a column's usual value, such as an exit code, or the first with each of a few."""
+    telling: list[int] = []
     for column in zip(*[lines[at][:SEEN_CHARS].split() for at in numbers], strict=False):
-        values = set(column)
-        if len(values) <= min(_FEW_VALUES, len(numbers) // 4) and not any(value.count(":") > 1 for value in values):
-            firsts += [numbers[column.index(value)] for value in values]
-    return firsts
+        counts = Counter(column)
+        [(usual, times)] = counts.most_common(1)
+        if usual.count(":") > 1:  # A time of day.
+            continue
+        if "." not in usual and _are_exceptions(len(numbers) - times, times):
+            telling += [at for at, value in zip(numbers, column, strict=True) if value != usual]
+        elif len(counts) <= min(_FEW_VALUES, len(numbers) // 4):
+            telling += [numbers[column.index(value)] for value in counts]
+    return telling

@@ -10,7 +10,7 @@ from ctxtoll.filter.ranking import CONTEXT, ERROR, PLAIN, REPEAT, SEEN_CHARS, WA
 _WORTHWHILE = bytes(rank >= PLAIN for rank in range(256))
 _GAP_CHARS = len(gap(1000)) + 1
 _HUGE_LINE_CHARS = 600
-_HEAD_CHARS, _TAIL_CHARS = 500, 1200
+_HEAD_CHARS, _TAIL_CHARS, _REST_CHARS = 500, 1200, 4000
 
 
 def whole(lines: list[str], ranks: bytearray) -> str:
@@ -21,7 +21,10 @@ def whole(lines: list[str], ranks: bytearray) -> str:
 
 
 def fitted(lines: list[str], ranks: bytearray, trouble_chars: int) -> str:
-    """Both ends, and up to `trouble_chars` of errors, then warnings, then their context."""
+    """Both ends, and up to `trouble_chars` of errors, then warnings, then their context.
+
+    If little else is left once the repeats are folded, it is what stood out, and it stays too.
+    """
     lines = [line if len(line) <= _HUGE_LINE_CHARS else _clip_around_error(line) for line in lines]
     shown = bytearray(len(lines))
 
@@ -42,6 +45,9 @@ def fitted(lines: list[str], ranks: bytearray, trouble_chars: int) -> str:
         # From both ends inwards: the first failure is often the cause, and runners list them all at the end.
         inwards = [at for pair in zip(numbers, reversed(numbers), strict=True) for at in pair]
         trouble_chars = show(inwards, trouble_chars)
+    rest = [at for at in worthwhile if not shown[at]]
+    if sum(len(lines[at]) + 1 for at in rest) <= _REST_CHARS:
+        show(rest, trouble_chars)
     return _render(lines, ranks, shown)
 
 

@@ -24,7 +24,7 @@ _BAD_STATUS = (
     r" characters truncated\]",
 )
 _LOCATION = r"\s*+(?:--> )?(?:[A-Z]:)?[^\s:(]*\.[a-zA-Z]\w*+[:(]\d"
-_DETAIL_STARTS = ("", " ", "\t", "+", "-", ">", "<", "|")
+_DETAIL_STARTS = ("", " ", "\t", "+", "-", ">", "<", "|", "#")
 _LINES_AFTER, _MOST_DETAIL_LINES = 2, 60
 
 

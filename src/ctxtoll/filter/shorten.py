@@ -3,7 +3,7 @@
 import re
 
 from ctxtoll.filter.choice import LeftAlone, is_document, is_table, programs_behind, rules_for, rules_showing_in
-from ctxtoll.filter.limits import CLIENT_LIMIT_CHARS, CLIENT_PREVIEW_CHARS, LONGEST_CHARS, SHORTEST_CHARS
+from ctxtoll.filter.limits import CLIENT_LIMIT_CHARS, CLIENT_PREVIEW_CHARS, LONGEST_CHARS, MOST_LINES, SHORTEST_CHARS
 from ctxtoll.filter.rules import listed
 
 TYPE_CHECKING = False
@@ -26,12 +26,12 @@ def shorten(command: str, output: str, rules: "Rules", past_limit: int = 0) -> t
     """The shorter text, and the name of the rule that knew the output. Raises LeftAlone.
 
     `past_limit` is the client's limit if the output exceeds it, so that only a preview would be sent. The result is
-    then longer than the preview only by failures that this would hide, and stays within the limit.
+    then longer than the preview only by what may be failures, and stays within the limit.
     """
     if len(output) < SHORTEST_CHARS:
         raise LeftAlone("it is short")
-    if len(output) > LONGEST_CHARS:
-        raise LeftAlone(f"it has more than {LONGEST_CHARS:,} characters")
+    if len(output) > LONGEST_CHARS or output.count("\n") > MOST_LINES:
+        raise LeftAlone(f"it has more than {LONGEST_CHARS:,} characters or {MOST_LINES:,} lines")
     programs = programs_behind(command)
     chosen = rules_for(programs, rules)
     if is_document(output) or (not chosen and is_table(output)):

@@ -54,6 +54,7 @@ class Batch:
         self._waiting: dict[str, bytes] = {}
         self._waiting_bytes = 0
         self._writing: Future[None] | None = None
+        self._sound_ids: dict[str, set[str]] = {}
 
     def __enter__(self) -> "Batch":
         self._stored = {entry_id: path for path in pack_paths() for entry_id in ids_in(path)}
@@ -64,8 +65,7 @@ class Batch:
         if (entry_id := _identify(entry)) in self.ids:
             return entry_id
         self.ids[entry_id] = None
-        if path := self._stored.get(entry_id):
-            os.utime(path)  # Pruning spares recent packs, so it cannot take the entry before a stub names it.
+        if self._has(entry_id):
             return entry_id
         self._waiting[entry_id] = entry
         self._waiting_bytes += len(entry)
@@ -81,6 +81,14 @@ class Batch:
         if failure is None:
             write_pack(self._waiting)
         self._wait()
+
+    def _has(self, entry_id: str) -> bool:
+        if not (path := self._stored.get(entry_id)):
+            return False
+        if path not in self._sound_ids:
+            os.utime(path)  # Pruning spares recent packs, so it cannot take the entry before a stub names it.
+            self._sound_ids[path] = set(map(_identify, read_pack(path).values()))
+        return entry_id in self._sound_ids[path]
 
     def _wait(self) -> None:
         if self._writing:

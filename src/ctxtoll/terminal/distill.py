@@ -48,7 +48,7 @@ def distillation_text(report: Distillation) -> str:
             f"Index: {printable(report.index or '')}",
             f"New session: {printable(report.title or '')}",
             "",
-            f"  claude --resume {report.session_id}",
+            f"  {printable(report.resume or '')}",
         ]
     )
 

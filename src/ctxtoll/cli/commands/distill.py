@@ -11,7 +11,7 @@ from ctxtoll.core.units import printable
 from ctxtoll.distill import originals
 from ctxtoll.distill.choosing import recent_sessions, transcript_of
 from ctxtoll.distill.report import Rules
-from ctxtoll.distill.session import distill
+from ctxtoll.distill.session import distill, resume_command
 from ctxtoll.terminal.distill import distillation_text
 
 dry_run_option = click.option("--dry-run", "-n", is_flag=True, help="Show what would happen and write nothing.")
@@ -94,4 +94,4 @@ def _restore(session: str | None, dry_run: bool, as_json: bool) -> None:
         outcome = (
             "Nothing to restore. The original is whole:" if not missing else "Would restore" if dry_run else "Restored"
         )
-        click.echo(f"{outcome} {printable(index.source_path)}\n\n  claude --resume {printable(index.source_id)}")
+        click.echo(f"{outcome} {printable(index.source_path)}\n\n  {printable(resume_command(index.source_path))}")
