@@ -222,3 +222,7 @@ def test_backspaces_rub_out_only_what_they_cover():
 
 def test_output_of_too_many_lines_is_not_looked_at():
     assert "1,000,000 lines" in filtered("./run", "\n" * 10**7 + "error").left_alone
+
+
+def test_a_servers_routine_requests_fold_though_they_are_of_several_kinds():
+    assert filtered_sample("server-log").chars_after < 0.2 * len(sample("server-log").output)

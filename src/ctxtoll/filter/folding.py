@@ -13,6 +13,8 @@ _SHORTEST_RUN = 4
 _FEW_VALUES = 6
 # Failures in words that we do not know still show as exceptions: up to so many lines among three times as many.
 _MOST_EXCEPTIONS, _MAJORITY = 100, 3
+# A log mixes many kinds of line that call themselves routine, so those must be rarer to stand out.
+_ROUTINE, _ROUTINE_MAJORITY = r'\b(?i:info|debug|trace|log)\b|HTTP/[\d.]{1,3}"? [23]', 30
 
 
 def mark_repeats(text: str, lines: list[str], ranks: bytearray) -> None:
@@ -30,8 +32,10 @@ def mark_repeats(text: str, lines: list[str], ranks: bytearray) -> None:
     repeats = bytearray(len(lines))
     commonest = max(map(len, alike.values()), default=0)
     for numbers in alike.values():
-        is_exception = ranks[numbers[0]] == PLAIN and _are_exceptions(len(numbers), commonest)
-        if len(numbers) > _SHORTEST_RUN and not is_exception:
+        if len(numbers) <= _SHORTEST_RUN:
+            continue
+        majority = _ROUTINE_MAJORITY if re.search(_ROUTINE, lines[numbers[0]]) else _MAJORITY
+        if ranks[numbers[0]] != PLAIN or not _are_exceptions(len(numbers), commonest, majority):
             for at in numbers[1:-1]:
                 repeats[at] = 1
             for at in _with_telling_values(lines, numbers):
@@ -49,8 +53,8 @@ def _shape_of_trouble(lines: list[str], at: int) -> str:
     return f"\n{re.sub(_TIME, '', line, count=1)}" if line.count(":") > 1 and re.search(_TIME, line) else ""
 
 
-def _are_exceptions(few: int, many: int) -> bool:
-    return few <= min(_MOST_EXCEPTIONS, many // _MAJORITY)
+def _are_exceptions(few: int, many: int, majority: int = _MAJORITY) -> bool:
+    return few <= min(_MOST_EXCEPTIONS, many // majority)
 
 
 def _with_telling_values(lines: list[str], numbers: list[int]) -> list[int]:
