@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import pairwise
 
 from msgspec import Struct
 
-from ctxtoll.core.calendar import week_start
+from ctxtoll.core.calendar import QUARTER_MS, week_start
 from ctxtoll.core.units import folder_name, tokens
 from ctxtoll.ingest.history import History
 from ctxtoll.reports.query import Query, select
@@ -88,8 +89,9 @@ def floor_report(history: History, query: Query) -> FloorReport:
         if floor.tokens and not floor.subagent
     ]
 
-    def week(session: SessionFloor) -> str:
-        return week_start(history.calendar.day(session.at_ms), history.config.start_of_week).isoformat()
+    @cache
+    def week(quarter: int) -> str:
+        return week_start(history.calendar.day(quarter * QUARTER_MS), history.config.start_of_week).isoformat()
 
     agents = [floor.tokens for floor in floors if floor.subagent and floor.tokens and not floor.inherited]
     agents_usd = total_of(tally for (_, subagent), tally in spend.items() if subagent).cost_usd
@@ -102,7 +104,7 @@ def floor_report(history: History, query: Query) -> FloorReport:
         sorted(_spreads(sessions, lambda session: session.client), key=lambda spread: -spread.sessions),
         sorted(_spreads(sessions, lambda session: session.project), key=lambda spread: -(spread.cost_usd or 0)),
         sorted(_spreads(sessions, lambda session: session.version), key=lambda spread: version_of(spread.key)),
-        _spreads(sessions, week),
+        _spreads(sessions, lambda session: week(session.at_ms // QUARTER_MS)),
         _highest_first(sessions, lambda session: session.member or "") if history.is_team else [],
         _highest_first(sessions, lambda session: session.machine or "") if history.is_team else [],
         [text for _, text in sorted(_findings(sessions), reverse=True)],

@@ -16,7 +16,6 @@ from ctxtoll.store.spend import Selection, Tally, sum_spend, total_of
 
 TOKEN_KIND = "token kind"
 COLUMNS = {"model": store.BY_MODEL, "project": store.BY_PROJECT, "branch": store.BY_BRANCH}
-COLUMNS |= {"member": store.BY_MEMBER, "machine": store.BY_MACHINE}
 # A wrong clock can date a request decades away. Past this many days, those with no spend are left out.
 _MOST_DAYS = 1100
 
@@ -53,7 +52,7 @@ def split_of(tally: Tally) -> dict[str, float]:
 
 
 def spend(history: History, query: Query, groupings: Sequence[str], widest: int | None = None) -> Spend:
-    """`groupings` are of COLUMNS, or TOKEN_KIND. Series come dearest first, and those past `widest` become one."""
+    """`groupings` are of COLUMNS or a team's, or TOKEN_KIND. Series come dearest first; those past `widest` merge."""
     ledger, prices, selection = history.ledger, history.prices, select(history, query)
     hidden = hidden_report(history, query)
     day, event_day = (store.by_day(ledger, history.calendar, table) for table in ("quarters", "event_quarters"))
@@ -67,7 +66,8 @@ def spend(history: History, query: Query, groupings: Sequence[str], widest: int 
         if grouping == TOKEN_KIND:
             cells = [(kind, at, usd) for (_, at), one in visible.items() for kind, usd in split_of(one).items() if usd]
         else:
-            tallies = sum_spend(ledger, prices, selection, COLUMNS[grouping], day)
+            column = grouping if grouping in store.TEAM_GROUPINGS else COLUMNS[grouping]
+            tallies = sum_spend(ledger, prices, selection, column, day)
             cells = [(key or "", at, tally.cost_usd) for (key, at), tally in tallies.items()]
         return _stack(cells, days, widest)
 

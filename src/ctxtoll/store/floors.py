@@ -68,12 +68,13 @@ def load_floors(ledger: Ledger, selection: Selection, is_team: bool = False) -> 
         f"WHERE {where} ORDER BY at_ms, session_id",
         parameters,
     )
-    return [Floor(*row) for row in rows]
+    return [Floor(*row) for row in rows.fetchall()]
 
 
 def sum_floor_spend(ledger: Ledger, prices: PriceTable, selection: Selection) -> dict[tuple[str, int], Tally]:
-    """By session, and by whether it was its subagents that paid."""
-    return sum_spend(ledger, prices, selection, BY_SESSION, "subagent", sums="floor_quarters")
+    """By session and by whether it was subagents that paid. Subagents all count under an empty session id."""
+    session = f"CASE subagent WHEN 0 THEN {BY_SESSION} ELSE '' END"
+    return sum_spend(ledger, prices, selection, session, "subagent", sums="floor_quarters")
 
 
 def floor_toll(ledger: Ledger, prices: PriceTable, selection: Selection) -> float:

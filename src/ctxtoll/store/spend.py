@@ -3,14 +3,14 @@
 The queries also run on a team database, so they keep to SQL that SQLite and PostgreSQL share.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
 
 from ctxtoll.core.calendar import QUARTER_MS, Calendar
-from ctxtoll.core.prices import NEVER, USUAL_RATIOS, WEB_SEARCH_USD, PriceTable
+from ctxtoll.core.prices import NEVER, USUAL_RATIOS, WEB_SEARCH_USD, Price, PriceTable
 from ctxtoll.core.units import DAY_MS, HOUR_MS
 from ctxtoll.store.ledger import Ledger
 from ctxtoll.store.writer import IS_LONG
@@ -58,7 +58,7 @@ class Selection(Struct, frozen=True):
         return " AND ".join(conditions), parameters
 
 
-class Tally(Struct):
+class Tally(Struct, gc=False):
     requests: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
@@ -152,17 +152,22 @@ def sum_spend(
         f"GROUP BY {', '.join(str(position + 1) for position in range(size + 4))}",
         parameters,
     )
-    tallies: defaultdict[tuple[Any, ...], Tally] = defaultdict(Tally)
-    for row in rows:
-        tallies[row[:size]].add(_priced(prices, row[size:]))
-    return dict(tallies)
+    tallies: dict[tuple[Any, ...], Tally] = {}
+    for row in rows.fetchall():
+        tally = _priced(prices, row[size:])
+        if (earlier := tallies.setdefault(row[:size], tally)) is not tally:
+            earlier.add(tally)
+    return tallies
+
+
+_rates_of = lru_cache(maxsize=1024)(Price.rates)
 
 
 def _priced(prices: PriceTable, row: Sequence[Any]) -> Tally:
     model, fast, us_only, long, first_ms, last_ms, requests, fresh, output, write, write_1h, read, searches = row
     tally = Tally(requests, fresh, output, write, read, first_ms=first_ms, last_ms=last_ms)
     if price := prices.find(model):
-        costs = price.rates(fast, us_only, long).split(fresh, output, write, write_1h, read)
+        costs = _rates_of(price, fast, us_only, long).split(fresh, output, write, write_1h, read)
         tally.input_usd, tally.output_usd, tally.cache_write_usd, tally.cache_read_usd = costs
         tally.search_usd = searches * WEB_SEARCH_USD
         tally.input_equivalents = price.input_equivalents(tally.priced_usd)

@@ -78,7 +78,7 @@ def init(url: str, prices: PriceTable) -> int:
 def _save_prices(connection: Connection, prices: PriceTable) -> None:
     connection.execute("DELETE FROM prices")
     with connection.cursor().copy("COPY prices FROM STDIN") as copy:
-        for model, fast, us_only, long in itertools.product(prices._entries, (0, 1), (0, 1), (0, 1)):
+        for model, fast, us_only, long in itertools.product(prices.models(), (0, 1), (0, 1), (0, 1)):
             if price := prices.find(model):
                 rates = price.rates(bool(fast), bool(us_only), bool(long))
                 copy.write_row((model, fast, us_only, long, *vars(rates).values(), WEB_SEARCH_USD))

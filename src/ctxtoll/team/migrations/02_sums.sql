@@ -48,7 +48,8 @@ CREATE INDEX ON floors (at_ms);
 
 -- Writers of one session take turns. Locking in order keeps two of them from waiting for each other.
 CREATE FUNCTION hold(ids text[]) RETURNS void LANGUAGE sql SECURITY DEFINER SET search_path = ctxtoll, pg_temp AS $$
-    INSERT INTO sessions (id) SELECT DISTINCT unnest(ids) ORDER BY 1 ON CONFLICT (id) DO UPDATE SET verdict = NULL WHERE false
+    INSERT INTO sessions (id) SELECT DISTINCT unnest(ids) ORDER BY 1
+        ON CONFLICT (id) DO UPDATE SET verdict = NULL WHERE false
 $$;
 
 -- Members cannot see each other's rows, so two may push one session. Its requests stay with the one who came first.
@@ -86,13 +87,15 @@ CREATE FUNCTION judge(ids text[]) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
                 write_1h, read, searches, (key NOT LIKE '%/advisor/%')::int AS turns
             FROM requests JOIN lanes ON id = lane WHERE requests.session_id = ANY (ids) AND lanes.session_id = ANY (ids)
             UNION ALL
-            SELECT session_id, plain_model, true, at_ms, fast, us_only, input, output, write, write_1h, read, searches, 0
+            SELECT session_id, plain_model, true, at_ms, fast, us_only, input, output, write,
+                write_1h, read, searches, 0
             FROM events WHERE session_id = ANY (ids) AND in_transcript = 0
         ) known LEFT JOIN latest USING (session_id) GROUP BY 1, 2, 3, 4
     ), remainders AS MATERIALIZED (
         SELECT session_id, plain_model, coalesce(min(fast) FILTER (WHERE NOT is_event), min(fast), 0) AS fast,
             coalesce(min(us_only) FILTER (WHERE NOT is_event), min(us_only), 0) AS us_only,
-            sum(input) AS input, sum(output) AS output, sum(write) AS write, sum(read) AS read, sum(searches) AS searches,
+            sum(input) AS input, sum(output) AS output, sum(write) AS write, sum(read) AS read,
+            sum(searches) AS searches,
             sum(write_1h) AS write_1h, bool_and(bool_and(write_1h IS NOT NULL)) OVER session AS is_split,
             min(least(sum(input), sum(output), sum(write), sum(read), sum(searches))) OVER session >= 0 AS sound
         FROM (
@@ -100,19 +103,22 @@ CREATE FUNCTION judge(ids text[]) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
                 input, output, write, write_1h, read, searches
             FROM totals JOIN latest USING (session_id, member, machine) WHERE totals.session_id = ANY (ids)
             UNION ALL
-            SELECT session_id, plain_model, is_event, fast, us_only, -input, -output, -write, -write_1h, -read, -searches
+            SELECT session_id, plain_model, is_event, fast, us_only, -input, -output, -write,
+                -write_1h, -read, -searches
             FROM known WHERE covered
         ) parts GROUP BY 1, 2 WINDOW session AS (PARTITION BY session_id)
     ), shares AS (
         -- An older client's total of writes is split as the session's known writes are.
-        SELECT session_id, sum(write_1h)::float / greatest(1, sum(write)) AS share_1h FROM known WHERE covered GROUP BY 1
+        SELECT session_id, sum(write_1h)::float / greatest(1, sum(write)) AS share_1h FROM known WHERE covered
+            GROUP BY 1
     ), saved AS (
         INSERT INTO event_quarters
         SELECT at_ms - at_ms % {quarter_ms}, at_ms, at_ms, 0, input, output, write,
             greatest(0, least(write, CASE WHEN is_split THEN write_1h ELSE round(write * coalesce(share_1h, 0)) END)),
             read, searches, fast, us_only, 0, plain_model, plain_model, session_id, member, machine, {unattributed},
             coalesce(version, ''), 0, 0
-        FROM remainders JOIN latest USING (session_id) LEFT JOIN shares USING (session_id) JOIN sessions ON id = session_id
+
+               FROM remainders JOIN latest USING (session_id) LEFT JOIN shares USING (session_id) JOIN sessions ON id = session_id
         WHERE id = ANY (ids) AND sound AND input + output + write + read + searches > 0
     ), covers AS MATERIALIZED (
         SELECT session_id, resumed_ms FROM latest WHERE session_id IN (SELECT session_id FROM remainders WHERE sound)
@@ -142,7 +148,8 @@ SET enable_hashjoin = on SET enable_nestloop = off SET enable_mergejoin = off SE
     DELETE FROM floor_quarters WHERE session_id = ANY (ids);
     DELETE FROM floors WHERE session_id = ANY (ids);
 
-    UPDATE sessions SET (members, project, entrypoint, version, last_ms) = (who, p.project, p.entrypoint, p.version, p.last_ms)
+    UPDATE sessions SET (members, project, entrypoint, version, last_ms)
+        = (who, p.project, p.entrypoint, p.version, p.last_ms)
     FROM (
         SELECT session_id, array_agg(DISTINCT member::text) AS who, max(last_ms) AS last_ms,
             (array_agg(project ORDER BY project IS NULL, last_ms = 0, last_ms, project))[1] AS project,
@@ -173,7 +180,8 @@ SET enable_hashjoin = on SET enable_nestloop = off SET enable_mergejoin = off SE
         USING (session_id, agent_id) WHERE lanes.session_id = ANY (ids)
     ), summed AS MATERIALIZED (
         SELECT lane, at_ms - at_ms % {quarter_ms} AS at_ms, ({is_long})::int AS long, min(at_ms) AS first_ms,
-            max(at_ms) AS last_ms, count(*) AS requests, sum(input) AS input, sum(output) AS output, sum(write) AS write,
+            max(at_ms) AS last_ms, count(*) AS requests, sum(input) AS input,
+            sum(output) AS output, sum(write) AS write,
             sum(write_1h) AS write_1h, sum(read) AS read, sum(searches) AS searches,
             sum(least(tokens, read)) AS floor_read, sum(least(tokens, read + write)) AS floor_cached,
             sum(least(tokens, read + write + input)) AS floor_sent,
@@ -182,12 +190,14 @@ SET enable_hashjoin = on SET enable_nestloop = off SET enable_mergejoin = off SE
         WHERE requests.session_id = ANY (ids) GROUP BY 1, 2, 3
     ), saved AS (
         INSERT INTO floor_quarters
-        SELECT at_ms, first_ms, last_ms, requests, floor_sent - floor_cached, 0, floor_cached - floor_read, floor_write_1h,
+        SELECT at_ms, first_ms, last_ms, requests, floor_sent - floor_cached, 0,
+            floor_cached - floor_read, floor_write_1h,
             floor_read, 0, fast, us_only, long, model, plain_model, session_id, member, machine, (agent_id <> '')::int
         FROM summed JOIN own ON id = lane WHERE tokens > 0 ORDER BY at_ms
     )
     INSERT INTO quarters
-    SELECT at_ms, first_ms, summed.last_ms, requests, input, output, write, write_1h, read, searches, fast, us_only, long,
+    SELECT at_ms, first_ms, summed.last_ms, requests, input, output, write, write_1h, read,
+        searches, fast, us_only, long,
         model, plain_model, session_id, member, machine, coalesce(project, ''), coalesce(version, ''), verdict
     FROM summed JOIN own ON own.id = lane JOIN sessions ON sessions.id = session_id
     WHERE sessions.id = ANY (ids) ORDER BY at_ms;

@@ -47,7 +47,8 @@ CREATE POLICY lead ON sessions FOR SELECT TO {leads} USING (true);
 
 DO $$ DECLARE name text; BEGIN
     FOREACH name IN ARRAY ARRAY[
-        'pushes', 'lanes', 'requests', 'openings', 'totals', 'events', 'quarters', 'floor_quarters', 'event_quarters', 'floors'
+        'pushes', 'lanes', 'requests', 'openings', 'totals', 'events', 'quarters',
+        'floor_quarters', 'event_quarters', 'floors'
     ] LOOP
         EXECUTE format('ALTER TABLE %I ENABLE ROW LEVEL SECURITY', name);
         EXECUTE format('CREATE POLICY own ON %I USING (member = (SELECT me()))', name);
