@@ -255,6 +255,18 @@ def test_the_users_empty_and_linked_folders_stay(home):
     assert tree(home.claude) == before
 
 
+def test_a_real_run_gives_a_line_for_each_change_and_says_if_recall_is_out_of_reach(home, settings):
+    settings.write_text(json.dumps(THEIRS | {"statusLine": THEIR_LINE}))
+    lines = home.run("install", "--replace-statusline", env={"PATH": ""}).stdout.splitlines()
+    assert len(lines) < 50
+    assert [line for line in lines if line.startswith("-")] == ["- statusLine: echo theirs"]
+    added = {"+ statusLine: ctxtoll's", "+ hooks.PreToolUse: ctxtoll's guard"}
+    assert added | {'+ permissions.allow: "Bash(ctxtoll recall *)"'} <= set(lines)
+    assert "not on PATH" in "".join(lines)
+    settings.write_text(settings.read_text().replace("import main", "import gone"))
+    assert "~ statusLine: ctxtoll's" in install().summary
+
+
 def test_a_newer_record_is_refused(home):
     install()
     (home.own / "installed.json").write_text('{"format": 2, "folders": 7}')

@@ -144,7 +144,8 @@ class FakeApi:
     def answer(self, headers, raw):
         """Record and bill the request. Returns it with its reply, whose content is now a list of blocks."""
         body = json.loads(raw)
-        kind = headers.get("x-claude-code-request-class")
+        guess = "side" if not body.get("tools") else "subagent" if "x-claude-code-agent-id" in headers else "main"
+        kind = headers.get("x-claude-code-request-class", guess)  # Older clients name no class.
         kind = kind if kind in KINDS else "subagent" if kind == "workflow" else "side"
         with self._lock:
             thread = kind, headers.get("x-claude-code-agent-id") if kind == "subagent" else None

@@ -135,7 +135,8 @@ def probe(prober: Prober, compare_share: int | None = None, paid: bool = False) 
         for part in _parts(answer, prober.project)
         if part.tokens or part.deferred_tokens
     ]
-    parts.append(Part("Environment and listings", floor_tokens - sum(part.tokens for part in parts), "other"))
+    if rest := floor_tokens - sum(part.tokens for part in parts):
+        parts.append(Part("Environment and listings", rest, "other"))
     return Probe(
         project=prober.project,
         model=answer.model,

@@ -8,8 +8,10 @@ from typing import Any
 from ctxtoll.files.lock import Lock
 from ctxtoll.files.paths import own_path
 from ctxtoll.ingest.history import History, use_history
+from ctxtoll.ingest.traces import keep_traces
 from ctxtoll.live.budget import publish_budgets
 from ctxtoll.live.guard_status import meter_active_sessions
+from ctxtoll.reports.replay.sessions import measuring
 
 _KEEP_SECONDS = 30 * 86_400
 
@@ -28,6 +30,7 @@ def run(_: dict[str, Any]) -> None:
 def _publish(history: History) -> None:
     publish_budgets(history)
     meter_active_sessions(history)
+    keep_traces(history, measuring())  # Last, as no hook waits for it. `why` and `replay` outlive transcripts by it.
 
 
 def _prune_state() -> None:

@@ -30,6 +30,7 @@ class Outcome:
     files: list[str] = field(default_factory=list)  # A line for each other file written or removed.
     notes: list[str] = field(default_factory=list)
     features: list[str] = field(default_factory=list)  # Those that are now on.
+    summary: list[str] = field(default_factory=list)  # The diff in brief, where it would be long.
 
 
 class Edit:

@@ -13,8 +13,10 @@ from ctxtoll.install.client import UPGRADE, client_version
 from ctxtoll.install.editing import Change, Edit, Outcome, editing
 from ctxtoll.install.entries import OTHER_LINE_FLAGS, OtherLine, is_ours, our_hooks, wire_hooks, wire_status_line
 from ctxtoll.install.feature import Feature, Setup, Wiring, all_features
+from ctxtoll.install.features.recall import check_path
 from ctxtoll.install.placed import is_users_command, mod_files, read_mod, stub_file
 from ctxtoll.install.record import Claim
+from ctxtoll.install.summary import summary
 from ctxtoll.install.versions import can_wire, shortfall
 
 _OWNER = "features"
@@ -159,6 +161,9 @@ def _rewire(choose: Callable[[Edit], None], dry_run: bool, other_line: OtherLine
             outcome.notes.append(f"You already have a status line, so it was kept. Run {OTHER_LINE_FLAGS}.")
         wire_hooks(edit, [hook for wiring in wirings for hook in wiring.hooks])
         edit.claim(_OWNER, [change for wiring in wirings for change in _changes(wiring)])
+        outcome.summary = summary(edit.file.values, edit.values)
+    if any(wiring.allow for wiring in wirings):
+        outcome.notes += [f"{check.text} {check.fix}" for check in check_path()]
     if wirings and re.search(_CACHE_FOLDERS, Path(sys.prefix).as_posix()):
         outcome.notes.append(
             "This ctxtoll runs from a cache, and its hooks stop when that is cleared. "

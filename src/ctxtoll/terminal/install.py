@@ -1,5 +1,6 @@
 """What the installer changed, and what `doctor` found."""
 
+import re
 from collections.abc import Sequence
 
 from rich.table import Table
@@ -8,9 +9,11 @@ from rich.text import Text
 from ctxtoll.core.units import count, printable
 from ctxtoll.install.editing import Outcome
 from ctxtoll.install.feature import Check, all_features
+from ctxtoll.install.settings import settings_path
 from ctxtoll.terminal.console import make_console, show
 
-_DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
+_DIFF_STYLES = {"+": "green", "-": "red", "~": "yellow", "@": "dim"}
+_INSIDE_A_MOD = r"(skills[/\\]ctxtoll-\w+)[/\\].*"
 _MARKS = {"ok": ("ok", "green"), "note": ("note", "yellow"), "problem": ("FAIL", "bold red")}
 
 
@@ -23,6 +26,9 @@ def show_unwrapped(*lines: Text | str) -> None:
 
 def show_outcome(outcome: Outcome, dry_run: bool) -> None:
     changes = [*outcome.diff.splitlines(), *outcome.files]
+    if outcome.summary and not dry_run:
+        files = dict.fromkeys(re.sub(_INSIDE_A_MOD, r"\1", line) for line in outcome.files)
+        changes = [f"In {settings_path()}:", *outcome.summary, *(["Files:", *files] if files else [])]
     lines: list[Text | str] = [Text(printable(line.expandtabs(4)), _DIFF_STYLES.get(line[:1], "")) for line in changes]
     if not changes:
         lines.append("Nothing to change.")
