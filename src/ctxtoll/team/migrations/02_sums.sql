@@ -95,8 +95,8 @@ CREATE FUNCTION judge(ids text[]) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
         SELECT session_id, plain_model, coalesce(min(fast) FILTER (WHERE NOT is_event), min(fast), 0) AS fast,
             coalesce(min(us_only) FILTER (WHERE NOT is_event), min(us_only), 0) AS us_only,
             sum(input) AS input, sum(output) AS output, sum(write) AS write, sum(read) AS read,
-            sum(searches) AS searches,
-            sum(write_1h) AS write_1h, bool_and(bool_and(write_1h IS NOT NULL)) OVER session AS is_split,
+            sum(searches) AS searches, sum(write_1h) AS write_1h,
+            bool_and(bool_and(write_1h IS NOT NULL)) OVER session AS is_split,
             min(least(sum(input), sum(output), sum(write), sum(read), sum(searches))) OVER session >= 0 AS sound
         FROM (
             SELECT session_id, plain_model, NULL::boolean AS is_event, NULL::int AS fast, NULL::int AS us_only,
@@ -117,8 +117,8 @@ CREATE FUNCTION judge(ids text[]) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
             greatest(0, least(write, CASE WHEN is_split THEN write_1h ELSE round(write * coalesce(share_1h, 0)) END)),
             read, searches, fast, us_only, 0, plain_model, plain_model, session_id, member, machine, {unattributed},
             coalesce(version, ''), 0, 0
-
-               FROM remainders JOIN latest USING (session_id) LEFT JOIN shares USING (session_id) JOIN sessions ON id = session_id
+        FROM remainders JOIN latest USING (session_id) LEFT JOIN shares USING (session_id)
+            JOIN sessions ON id = session_id
         WHERE id = ANY (ids) AND sound AND input + output + write + read + searches > 0
     ), covers AS MATERIALIZED (
         SELECT session_id, resumed_ms FROM latest WHERE session_id IN (SELECT session_id FROM remainders WHERE sound)
@@ -180,9 +180,8 @@ SET enable_hashjoin = on SET enable_nestloop = off SET enable_mergejoin = off SE
         USING (session_id, agent_id) WHERE lanes.session_id = ANY (ids)
     ), summed AS MATERIALIZED (
         SELECT lane, at_ms - at_ms % {quarter_ms} AS at_ms, ({is_long})::int AS long, min(at_ms) AS first_ms,
-            max(at_ms) AS last_ms, count(*) AS requests, sum(input) AS input,
-            sum(output) AS output, sum(write) AS write,
-            sum(write_1h) AS write_1h, sum(read) AS read, sum(searches) AS searches,
+            max(at_ms) AS last_ms, count(*) AS requests, sum(input) AS input, sum(output) AS output,
+            sum(write) AS write, sum(write_1h) AS write_1h, sum(read) AS read, sum(searches) AS searches,
             sum(least(tokens, read)) AS floor_read, sum(least(tokens, read + write)) AS floor_cached,
             sum(least(tokens, read + write + input)) AS floor_sent,
             sum(least(write_1h, least(tokens, read + write) - least(tokens, read))) AS floor_write_1h
@@ -191,14 +190,14 @@ SET enable_hashjoin = on SET enable_nestloop = off SET enable_mergejoin = off SE
     ), saved AS (
         INSERT INTO floor_quarters
         SELECT at_ms, first_ms, last_ms, requests, floor_sent - floor_cached, 0,
-            floor_cached - floor_read, floor_write_1h,
-            floor_read, 0, fast, us_only, long, model, plain_model, session_id, member, machine, (agent_id <> '')::int
+            floor_cached - floor_read, floor_write_1h, floor_read, 0, fast, us_only, long,
+            model, plain_model, session_id, member, machine, (agent_id <> '')::int
         FROM summed JOIN own ON id = lane WHERE tokens > 0 ORDER BY at_ms
     )
     INSERT INTO quarters
     SELECT at_ms, first_ms, summed.last_ms, requests, input, output, write, write_1h, read,
-        searches, fast, us_only, long,
-        model, plain_model, session_id, member, machine, coalesce(project, ''), coalesce(version, ''), verdict
+        searches, fast, us_only, long, model, plain_model, session_id, member, machine,
+        coalesce(project, ''), coalesce(version, ''), verdict
     FROM summed JOIN own ON own.id = lane JOIN sessions ON sessions.id = session_id
     WHERE sessions.id = ANY (ids) ORDER BY at_ms;
 END $$;
