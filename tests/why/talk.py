@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from ctxtoll.ingest.history import use_history
 from ctxtoll.reports.query import Query
+from ctxtoll.reports.replay.advice import advise
 from ctxtoll.reports.replay.report import replay
 from ctxtoll.reports.why.causes import why
 from tests.support.home import prompt, response
@@ -93,6 +94,10 @@ def explain(by="cause", session=None, **query):
     report = use_history(lambda history: why(history, Query(**query), session, by))
     assert abs(sum(row.cost_usd or 0 for row in report.rows) - (report.totals.cost_usd or 0)) < 1e-6
     return {row.key: row for row in report.rows}
+
+
+def advised():
+    return use_history(lambda history: advise(history, Query()))
 
 
 def replayed(session=None, model=None, **query):

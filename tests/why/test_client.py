@@ -1,4 +1,4 @@
-import shlex
+import json
 
 import pytest
 
@@ -8,7 +8,7 @@ from tests.support.fake_api import call, thinking
 from tests.why.talk import explain, replayed, text_of
 
 
-def read_files(client, requests, tokens, *arguments):
+def read_files(client, requests, tokens):
     """Runs one session of reads, and returns its id and its bill."""
     paths = [client.cwd / f"{number}.txt" for number in range(requests)]
     for path in paths:
@@ -16,7 +16,7 @@ def read_files(client, requests, tokens, *arguments):
     client.api.advance(4000)
     client.api.play([[thinking(), call("Read", file_path=str(path))] for path in paths])
     before_usd = client.api.cost_usd
-    return client.run("Read them.", *arguments)["session_id"], client.api.cost_usd - before_usd
+    return client.run("Read them.")["session_id"], client.api.cost_usd - before_usd
 
 
 def test_replay_predicts_autopilot_and_why_stays_exact_on_its_transcript(client):
@@ -38,12 +38,15 @@ def test_replay_predicts_autopilot_and_why_stays_exact_on_its_transcript(client)
 
 def test_the_recommended_cache_lifetime_costs_what_was_replayed(client):
     session, _ = read_files(client, 5, 2000)
-    _, hour_usd = read_files(client, 5, 2000, *shlex.split(LEVERS["cache-1h"].command)[1:])
+    setting = LEVERS["cache-1h"].command.removesuffix(" in settings.json")
+    client.settings(**json.loads(f"{{{setting}}}"))
+    _, hour_usd = read_files(client, 5, 2000)
     assert replayed(session)[1]["cache-1h"].cost_usd == pytest.approx(hour_usd, rel=0.01)
 
 
-def test_the_recommended_window_compacts_when_it_was_replayed_to(client):
+def test_the_recommended_window_lasts_and_compacts_when_it_was_replayed_to(client):
     session, _ = read_files(client, 16, 7000)
     assert not client.api.of("compaction")
-    read_files(client, 16, 7000, *shlex.split(LEVERS["compact-130k"].command)[1:])
+    client.run(LEVERS["compact-130k"].command)
+    read_files(client, 16, 7000)
     assert len(client.api.of("compaction")) == replayed(session)[1]["compact-130k"].summaries == 1

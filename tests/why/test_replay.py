@@ -7,9 +7,6 @@ import sys
 import pytest
 
 from ctxtoll.core.prices import Rates
-from ctxtoll.ingest.history import use_history
-from ctxtoll.reports.query import Query
-from ctxtoll.reports.replay.advice import best_actions
 from ctxtoll.reports.replay.course import Course, Leg, Lot, Terms
 from ctxtoll.reports.replay.plans import FORESIGHT, Plan
 from ctxtoll.reports.replay.simulation import Run
@@ -154,20 +151,18 @@ def test_another_model_reprices_the_policies_only(home):
 
 
 def test_a_session_that_cannot_be_replayed_is_left_out_by_name(home):
-    whole, broken, headless, unread, shallow = (Talk(home.session()).type().loop(3).transcript for _ in range(5))
+    whole, broken, headless, unread = (Talk(home.session()).type().loop(3).transcript for _ in range(4))
     unpriced = home.session().add(response(model="claude-next"))
     broken.add(b'{"type":"user","message":{"content":"torn\n', response())
     headless.path.write_bytes(b"".join(headless.path.read_bytes().splitlines(keepends=True)[2:]))
-    explain(session=shallow.id)
+    home.totals()
     unread.path.unlink()
-    shallow.path.unlink()
     result = home.run("replay", "--json")
     report = json.loads(result.stdout)
     assert {one["session_id"]: one["reason"] for one in report["left_out"]} == {
         broken.id: "1 broken line",
         headless.id: "its beginning is missing",
         unread.id: "3 requests in no transcript any more",
-        shallow.id: "its transcript was deleted before any replay measured it",
         unpriced.id: "no price for claude-next",
     }
     assert all(one["session_id"] in result.stderr for one in report["left_out"])
@@ -177,19 +172,6 @@ def test_a_session_that_cannot_be_replayed_is_left_out_by_name(home):
 
 def test_an_empty_history_says_so(home):
     assert "No session" in home.run("replay").stdout
-    assert use_history(lambda history: best_actions(history, Query())) == []
-
-
-def test_advice_is_the_greatest_savings_that_are_not_in_force(home):
-    Talk(home.session()).type().loop(160)
-    _, policies = replayed()
-    actions = use_history(lambda history: best_actions(history, Query()))
-    assert [action.name.partition("-")[0] for action in actions] == ["autopilot", "split", "compact"]
-    assert [action.saving_usd for action in actions] == pytest.approx(
-        [policies["default"].cost_usd - policies[action.name].cost_usd for action in actions]
-    )
-    (home.claude / "settings.json").write_text('{"autoCompactWindow": 130000}', encoding="utf-8")
-    assert use_history(lambda history: best_actions(history, Query()))[2].name == "lower-floor"
 
 
 @pytest.mark.parametrize("folder", shared_paths("client/transcripts/*/*/config"))

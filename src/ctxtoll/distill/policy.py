@@ -18,7 +18,7 @@ LOOP_GUARD_REQUESTS = 3
 RECALL_SHIELD_REQUESTS = 12
 # The client's system prompt and tools, which an edit leaves cached. A running session cannot see its own figure.
 STOCK_FLOOR_TOKENS = 17_000
-_LEAST_TOKENS = 5_000
+LEAST_TOKENS = 5_000
 _MID_TURN_PATIENCE = 1.25
 _PATIENCE_PER_RECALL = 0.1
 # A session may end at any moment, so the first rewrite may cost only this share of what it has spent on input.
@@ -83,7 +83,7 @@ class Policy:
 
     def decide(self, moment: Moment) -> str | None:
         """Why to distil before this request, or None. It changes nothing, so it may be asked twice."""
-        if moment.removable_tokens < _LEAST_TOKENS or self.requests - self.edited_at < LOOP_GUARD_REQUESTS:
+        if moment.removable_tokens < LEAST_TOKENS or self.requests - self.edited_at < LOOP_GUARD_REQUESTS:
             return None
         if moment.cold:
             return COLD

@@ -10,7 +10,7 @@ from ctxtoll.live.budget import budget_warnings
 from ctxtoll.live.watch import Snapshot, watch
 from ctxtoll.reports.hidden import HiddenSummary, hidden_summary
 from ctxtoll.reports.query import Query, select
-from ctxtoll.reports.replay.advice import Action, best_actions
+from ctxtoll.reports.replay.advice import Advice, advise
 from ctxtoll.reports.spend import split_of
 from ctxtoll.reports.usage import Figures, Row, figures_of, history_starts, usage
 from ctxtoll.store.spend import Tally, sum_spend, total_of
@@ -40,7 +40,7 @@ class Overview(Struct, frozen=True):
     dearest: list[Row]
     now: Snapshot
     budget_warnings: list[str]
-    actions: list[Action]
+    advice: Advice
 
 
 def overview(history: History, query: Query) -> Overview:
@@ -74,5 +74,5 @@ def overview(history: History, query: Query) -> Overview:
         sessions.rows[:_DEAREST_SESSIONS],
         watch(history),
         budget_warnings(history),
-        best_actions(history, queries[focus]),
+        advise(history, queries[focus]),
     )

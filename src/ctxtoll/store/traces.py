@@ -1,7 +1,6 @@
 """Traces and findings in the ledger. The ledger's schema version is the version of their format."""
 
 import os
-from collections import defaultdict
 
 from msgspec import Struct
 
@@ -9,9 +8,11 @@ from ctxtoll.store.ledger import Ledger
 from ctxtoll.store.spend import Selection
 from ctxtoll.store.writer import IS_LONG
 
+_COMMIT_BYTES = 4 << 20
+
 
 class StoredTrace(Struct, gc=False):
-    """`body` is a `TracedFile`, as compressed MessagePack."""
+    """`stamp` is the file's, and then the method's name. `body` is a `TracedFile`, as compressed MessagePack."""
 
     path: str
     stamp: str
@@ -19,12 +20,15 @@ class StoredTrace(Struct, gc=False):
     body: bytes
 
 
-def load_thread_paths(ledger: Ledger) -> dict[str, set[str]]:
-    """The files in which each session's conversations were last seen."""
-    paths = defaultdict(set)
-    for session_id, path in ledger.execute("SELECT DISTINCT session_id, path FROM threads"):
-        paths[session_id].add(os.fsdecode(path))
-    return paths
+def load_thread_paths(ledger: Ledger) -> list[tuple[str, str]]:
+    """Each session, with each file in which one of its conversations was last seen."""
+    return [(key, os.fsdecode(path)) for key, path in ledger.execute("SELECT session_id, path FROM threads")]
+
+
+def load_measured_stamps(ledger: Ledger) -> dict[tuple[str, str], str]:
+    """The stamps of the deep traces, by session and path."""
+    rows = ledger.execute("SELECT session_id, path, stamp FROM traces WHERE deep")
+    return {(session_id, os.fsdecode(path)): stamp for session_id, path, stamp in rows}
 
 
 def load_traces(ledger: Ledger, session_id: str) -> list[StoredTrace]:
@@ -43,16 +47,43 @@ def load_charges(ledger: Ledger, session_id: str, selection: Selection) -> str:
     return str(charges)
 
 
-def load_finding(ledger: Ledger, kind: str, session_id: str, signature: str) -> bytes | None:
-    query = "SELECT body FROM findings WHERE kind = ? AND session_id = ? AND signature = ?"
-    row = ledger.execute(query, [kind, session_id, signature]).fetchone()
-    return row[0] if row else None
+def load_finding(ledger: Ledger, kind: str, session_id: str) -> tuple[str, bytes] | None:
+    """Its signature and its body."""
+    query = "SELECT signature, body FROM findings WHERE kind = ? AND session_id = ?"
+    found: tuple[str, bytes] | None = ledger.execute(query, [kind, session_id]).fetchone()
+    return found
 
 
-def save(ledger: Ledger, traces: list[tuple[str, StoredTrace]], findings: list[tuple[str, str, str, bytes]]) -> None:
-    """Each trace comes with its session. A finding is its session, kind, signature and body."""
-    rows = [(session_id, os.fsencode(one.path), one.stamp, one.deep, one.body) for session_id, one in traces]
-    with ledger:
-        ledger.execute("BEGIN IMMEDIATE")
-        ledger.executemany("INSERT OR REPLACE INTO traces VALUES (?, ?, ?, ?, ?)", rows)
-        ledger.executemany("INSERT OR REPLACE INTO findings VALUES (?, ?, ?, ?)", findings)
+class Saver:
+    """Saves in few commits. What was added is saved even if the work is interrupted."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._traces: list[tuple[str, bytes, str, bool, bytes]] = []
+        self._findings: list[tuple[str, str, str, bytes]] = []
+        self._held_bytes = 0
+
+    def __enter__(self) -> "Saver":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._commit()
+
+    def add(self, session_id: str, traces: list[StoredTrace], finding: tuple[str, str, bytes] | None = None) -> None:
+        """A finding is its kind, signature and body."""
+        self._traces += [(session_id, os.fsencode(one.path), one.stamp, one.deep, one.body) for one in traces]
+        self._held_bytes += sum(len(one.body) for one in traces)
+        if finding:
+            self._findings.append((session_id, *finding))
+            self._held_bytes += len(finding[2])
+        if self._held_bytes > _COMMIT_BYTES:
+            self._commit()
+
+    def _commit(self) -> None:
+        if not self._held_bytes:
+            return
+        with self._ledger as ledger:
+            ledger.execute("BEGIN IMMEDIATE")
+            ledger.executemany("INSERT OR REPLACE INTO traces VALUES (?, ?, ?, ?, ?)", self._traces)
+            ledger.executemany("INSERT OR REPLACE INTO findings VALUES (?, ?, ?, ?)", self._findings)
+        self._traces, self._findings, self._held_bytes = [], [], 0

@@ -67,16 +67,22 @@ def draw_overview(report: Overview) -> None:
     hidden = f"and {len(running) - _RUNNING_ROWS} more" if len(running) > _RUNNING_ROWS else "live"
     section("Running now", f"{hidden}: ctxtoll watch", *now)
 
-    if report.actions:
-        advice = [
+    if (advice := report.advice).actions:
+        lines = [
             line
-            for action in report.actions
+            for action in advice.actions
             for line in (
-                Text.assemble((f"{dollars(action.saving_usd):>8}", "bold green"), f"  {action.title}"),
+                Text.assemble(
+                    (f"{dollars(action.saving_usd):>8}", "bold green"),
+                    f"  {action.title}",
+                    (f" ({action.catch})" if action.catch else "", "dim"),
+                ),
                 Padding.indent(Text(action.command, "cyan"), 10),
             )
         ]
-        section("Do first", "each alone, as replayed for the same days: ctxtoll replay", *advice)
+        basis = f"{advice.replayed_sessions:,} of {count(advice.sessions, 'session')}"
+        basis = "the same days" if advice.replayed_sessions == advice.sessions else basis
+        section("Do first", f"each alone, from a replay of {basis}: ctxtoll replay", *lines)
     show(*parts[:-1], console=console)
 
 

@@ -22,7 +22,11 @@ def draw_replay(report: Replay) -> None:
     headers = ["Policy", ">Cost", ">Saves", "", ">Worst", "Worst session", ">Moved", ">Recalls"]
     parts += [table(headers, lines, console.width, drop=[7, 6, 3, 5, 1]), Text()]
     parts.append(heading("Best for you", "" if report.best else "the client as it ships"))
-    parts += [Text.assemble(f"  {step.title}: ", (step.command, "cyan")) for step in report.best]
+    for step in report.best:
+        parts += [
+            Text.assemble(f"  {step.title}", (f" ({step.catch})" if step.catch else "", "dim")),
+            Text(f"    {step.command}", "cyan"),
+        ]
     if report.recorded_usd:
         error = report.simulated_usd / report.recorded_usd - 1
         check = f"With no policy the model gives {dollars(report.simulated_usd)}"

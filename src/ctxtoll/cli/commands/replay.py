@@ -2,6 +2,7 @@ import click
 
 from ctxtoll.cli.options import history_options, json_option
 from ctxtoll.cli.running import note, on_history, print_json
+from ctxtoll.core.units import count
 from ctxtoll.reports.query import Query
 from ctxtoll.reports.replay.report import replay
 
@@ -26,6 +27,8 @@ def command(session: str | None, query: Query, model: str | None, as_json: bool)
     for one in report.left_out:
         title = "" if one.session_id.startswith(one.name) else f" ({one.name})"
         note(f"Left out {one.session_id}{title}: {one.reason}.")
+    if report.estimated:
+        note(f"Estimated from sizes alone, as the text is gone: {count(len(report.estimated), 'session')}.")
     if as_json:
         print_json(report)
         return

@@ -62,7 +62,8 @@ class Course(Struct, gc=False):
     is_main: bool
     floor_tokens: int
     prefix_tokens: int
-    window_tokens: int
+    # The context at which the client must compact, whatever its settings.
+    limit_tokens: int
     # The results of Read, oldest first.
     files: list[Lot]
 
@@ -71,7 +72,7 @@ def lay_out(conversation: Conversation, prices: PriceTable, model: str | None) -
     """With a `model`, every request is priced as that one's."""
     trace = conversation.trace
     legs = _legs(conversation, prices, model)
-    course = Course(legs, not trace.agent_id, 0, trace.prefix_tokens, _window(trace.steps, prices, model), [])
+    course = Course(legs, not trace.agent_id, 0, trace.prefix_tokens, _limit(trace.steps, prices, model), [])
     course.floor_tokens = sum(item.tokens for item in trace.steps[0].before if item.cause == t.FLOOR)
     rounds: list[tuple[bool, float]] = []
     waiting: deque[list[Lot]] = deque()
@@ -84,14 +85,15 @@ def lay_out(conversation: Conversation, prices: PriceTable, model: str | None) -
         round_tokens, round_lots, has_rider = 0, [], False
         for item in items:
             leg.grown += item.tokens
+            cause = item.cause
             lot = _lot(item, index, legs, course)
-            if item.cause == t.ATTACHMENT and item.tool not in t.ROUTINE_REMINDERS:
+            if cause == t.ATTACHMENT and item.tool not in t.ROUTINE_REMINDERS:
                 has_rider = has_rider or item.tool != t.NOTICES
-            elif lot and item.cause == t.THINKING:
+            elif lot and cause == t.THINKING:
                 leg.ripening.append(lot)
             elif lot:
                 round_lots.append(lot)
-            if item.cause == t.CALL or item.cause == t.RESULT:
+            if cause == t.CALL or cause == t.RESULT:
                 round_tokens += item.tokens
         # Autopilot leaves a round whole if something that matters is attached to it.
         waiting.append([] if has_rider else round_lots)
@@ -127,11 +129,12 @@ def _lot(item: Item, born: int, legs: list[Leg], course: Course) -> Lot | None:
     return lot if removable else None
 
 
-def _window(steps: list[Step], prices: PriceTable, model: str | None) -> int:
+def _limit(steps: list[Step], prices: PriceTable, model: str | None) -> int:
     price = prices.find(model or steps[-1].model)
     window = (price and price.window_tokens) or STANDARD_WINDOW
     outgrew = max(step.context_tokens for step in steps) > compaction_tokens(window) + _OVERSHOOT_TOKENS
-    return max(window, LARGE_WINDOW) if outgrew and not model else window
+    window = max(window, LARGE_WINDOW) if outgrew and not model else window
+    return compaction_tokens(window, settings={"autoCompactWindow": window})
 
 
 def _cache_seconds(charge: Charge, otherwise: int) -> int:

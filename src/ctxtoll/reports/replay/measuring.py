@@ -1,24 +1,25 @@
 """What a replay must learn from the text itself: what the rules and the filter would free, and what is needed later."""
 
 from collections import Counter
-from functools import cache
 from itertools import repeat
 from operator import itemgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from ctxtoll.core import trace as t
-from ctxtoll.core.errors import CtxtollError
 from ctxtoll.core.trace import Item, Trace
 from ctxtoll.distill import rules
 from ctxtoll.filter.choice import LeftAlone
 from ctxtoll.filter.limits import SHORTEST_CHARS
-from ctxtoll.filter.rules import load_rules
 from ctxtoll.filter.shell import program_of
 from ctxtoll.filter.shorten import LAST_LINE_CHARS, shorten
+from ctxtoll.reports.replay.needs import mark_needed_files, need
 from ctxtoll.sources.messages import Block
 from ctxtoll.sources.tracer import Tracer
+
+if TYPE_CHECKING:
+    from ctxtoll.filter.rules import Rules
 
 # A line is known by its end, because tools put numbers and paths in front. A shorter one recurs by chance.
 QUOTE_CHARS = 32
@@ -29,15 +30,14 @@ _REMEMBERED_LINES = 150_000
 _PREVIEW = "<persisted-output>"
 
 _end_of = itemgetter(slice(-QUOTE_CHARS, None))
-_filter_rules = cache(load_rules)
 _decode_input = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 class Measurer(Tracer):
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Trace, filter_rules: "Rules | None") -> None:
         super().__init__(trace, program_of)
+        self._filter_rules = filter_rules
         self._waiting: dict[str | None, tuple[Item, dict[str, Any]]] = {}
-        self._file_holders: dict[str, Item] = {}
         self._line_holders: dict[str, Item] = {}
         self._older_line_holders: dict[str, Item] = {}
         self._starts_note = True
@@ -52,11 +52,7 @@ class Measurer(Tracer):
         except (ValueError, msgspec.DecodeError, RecursionError):
             input = {}
         self._waiting[call.id] = item, input
-        if item.tool in t.FILE_TOOLS and (holder := self._file_holders.get(item.subject)):
-            self._need(holder)
         self._note_quotes("\n".join([value for value in input.values() if type(value) is str]))
-        if item.tool == "Write":
-            self._file_holders[item.subject] = item
 
     def saw_result(self, item: Item, call_id: str | None, text: str) -> None:
         if call_id not in self._waiting:
@@ -68,12 +64,23 @@ class Measurer(Tracer):
         kept_chars += len(rules.NOTE_HEADING) * self._starts_note
         self._starts_note = False
         call.removable = item.removable = round(1 - kept_chars / self.token_chars / (call.tokens + item.tokens), 3)
-        if item.tool == t.READ_TOOL and not item.failed:
-            self._file_holders[item.subject] = item
-        elif item.tool in t.SHELL_TOOLS and len(text) >= SHORTEST_CHARS and not text.startswith(_PREVIEW):
-            item.filterable = _filterable(str(input.get("command")), text)
+        if item.tool in t.SHELL_TOOLS and len(text) >= SHORTEST_CHARS and not text.startswith(_PREVIEW):
+            item.filterable = self._filterable(str(input.get("command")), text)
         if item.tool not in t.EDIT_TOOLS:
             self._remember_lines(item, text)
+
+    def finish(self) -> Trace:
+        mark_needed_files(super().finish())
+        return self.trace
+
+    def _filterable(self, command: str, output: str) -> float:
+        if self._filter_rules is None:
+            return 0
+        try:
+            shorter, _ = shorten(command, output, self._filter_rules)
+        except LeftAlone:
+            return 0
+        return round(1 - (len(shorter) + LAST_LINE_CHARS) / len(output), 3)
 
     def _remember_lines(self, item: Item, text: str) -> None:
         if len(self._line_holders) > _REMEMBERED_LINES:
@@ -82,26 +89,17 @@ class Measurer(Tracer):
 
     def _note_quotes(self, text: str) -> None:
         """The model needed the result that holds most of the lines it repeats."""
+        steps = self.trace.steps
+        # A copy of an old response, which has no usage, needs nothing now.
+        if len(text) < QUOTE_CHARS or not (steps and steps[-1].context_tokens):
+            return
+        newer, older = self._line_holders, self._older_line_holders
         holders = [
             holder
             for line in text.split("\n")
-            if len(line.lstrip()) >= QUOTE_CHARS
-            and (holder := self._line_holders.get(end := _end_of(line)) or self._older_line_holders.get(end))
+            if (holder := newer.get(line[-QUOTE_CHARS:]) or (older and older.get(line[-QUOTE_CHARS:])))
+            and len(line.lstrip()) >= QUOTE_CHARS
         ]
         if holders:
             votes = Counter(map(id, holders))
-            self._need(max(holders, key=lambda holder: votes[id(holder)]))
-
-    def _need(self, holder: Item) -> None:
-        # A copy of an old response, which has no usage, needs nothing now.
-        steps = self.trace.steps
-        if steps and steps[-1].context_tokens and holder.needed_at[-1:] != (len(steps) - 1,):
-            holder.needed_at += (len(steps) - 1,)
-
-
-def _filterable(command: str, output: str) -> float:
-    try:
-        shorter, _ = shorten(command, output, _filter_rules())
-    except (LeftAlone, CtxtollError):  # With a faulty rule file the hook, too, passes the output through.
-        return 0
-    return round(1 - (len(shorter) + LAST_LINE_CHARS) / len(output), 3)
+            need(max(holders, key=lambda holder: votes[id(holder)]), len(steps) - 1)

@@ -12,11 +12,10 @@ from msgspec.structs import replace
 
 from ctxtoll.core.prices import NEVER, Rates
 from ctxtoll.core.trace import MANUAL_COMPACTION
-from ctxtoll.core.window import DEFAULT_COMPACT_WINDOW, compaction_tokens
-from ctxtoll.distill.policy import STOCK_FLOOR_TOKENS, Moment, Policy
+from ctxtoll.distill.policy import LEAST_TOKENS, STOCK_FLOOR_TOKENS, Moment, Policy
 from ctxtoll.reports.replay.course import Course, Leg, Lot
 from ctxtoll.reports.replay.foresight import best_moments
-from ctxtoll.reports.replay.plans import COLD_ONLY, FORESIGHT, Outcome, Plan
+from ctxtoll.reports.replay.plans import COLD_ONLY, FORESIGHT, NOTHING, Outcome, Plan
 
 # Means of real compactions: the summary, and the files that the client attaches after it.
 SUMMARY_TOKENS, REATTACHED_TOKENS, REATTACHED_FILES = 7000, 8000, 5
@@ -27,32 +26,34 @@ RECALL_CALL_TOKENS = 80
 
 def simulate(course: Course, plans: Sequence[Plan]) -> list[Outcome]:
     """Most conversations are too short for most levers, so plans that come to the same are run once."""
-    lifetimes = {leg.terms.cache_seconds for leg in course.legs}
-    filters = any(leg.filterable for leg in course.legs)
+    legs = course.legs
+    lifetimes = {leg.terms.cache_seconds for leg in legs}
+    filters = any(leg.filterable for leg in legs)
+    removable_tokens = sum([max(lot.removable, 0) for leg in legs for lot in leg.ripening])
+    grown_tokens = sum([leg.grown for leg in legs])
+    is_plain = not any(leg.boundary for leg in legs)
     outcomes: dict[Plan, Outcome] = {}
 
     def outcome_of(plan: Plan) -> Outcome:
         if not course.is_main:
             plan = replace(plan, split_requests=NEVER, floor_cut=0, cache_seconds=0)
-        if len(course.legs) <= plan.split_requests != NEVER:
+        if len(legs) <= plan.split_requests != NEVER:
             plan = replace(plan, split_requests=NEVER)
         if lifetimes == {plan.cache_seconds}:
             plan = replace(plan, cache_seconds=0)
         if plan.filter and not filters:
             plan = replace(plan, filter=False)
-        if plan.compact_window != DEFAULT_COMPACT_WINDOW and unbounded_tokens < _limit_of(course, plan) / 2:
-            plan = replace(plan, compact_window=DEFAULT_COMPACT_WINDOW)
+        if plan.distilling != FORESIGHT and removable_tokens < LEAST_TOKENS:
+            plan = replace(plan, distilling=NOTHING)
+        may_recall = plan.distilling or plan.filter or plan.split_requests != NEVER or not is_plain
+        # Recalls could at most double the context.
+        if grown_tokens * (2 if may_recall else 1) < plan.compact_tokens or course.limit_tokens <= plan.compact_tokens:
+            plan = replace(plan, compact_tokens=NEVER)
         if plan not in outcomes:
             outcomes[plan] = Run(course, plan).finish()
         return outcomes[plan]
 
-    # Recalls could at most double it.
-    unbounded_tokens = sum([leg.grown for leg in course.legs])
     return [outcome_of(plan) for plan in plans]
-
-
-def _limit_of(course: Course, plan: Plan) -> int:
-    return compaction_tokens(course.window_tokens, settings={"autoCompactWindow": plan.compact_window})
 
 
 class Run:
@@ -76,9 +77,9 @@ class Run:
     def finish(self) -> Outcome:
         plan, outcome = self.plan, self.outcome
         distilling, filtering, split_requests = plan.distilling, plan.filter, plan.split_requests
+        limit: float = NEVER if plan.as_recorded else min(plan.compact_tokens, self.course.limit_tokens)
         # The client does not compact what would be nearly as large afterwards.
-        limit = max(_limit_of(self.course, plan), self.floor + 2 * (SUMMARY_TOKENS + REATTACHED_TOKENS))
-        limit = NEVER if plan.as_recorded else limit
+        limit = max(limit, self.floor + 2 * (SUMMARY_TOKENS + REATTACHED_TOKENS))
         # Foresight keeps just the lines that will be needed.
         recalling = not plan.as_recorded and distilling != FORESIGHT
         seconds, cost_usd, carried = 0, 0.0, 0.0
@@ -152,6 +153,8 @@ class Run:
                 self.removable += tokens
         if self.plan.distilling == FORESIGHT:
             due = index in self.schedule
+        elif self.removable < LEAST_TOKENS or (policy.cold_only and self.cached):
+            due = False  # As the policy would say, but asking it is much of a replay's time.
         else:
             floor, cold = min(self.floor, STOCK_FLOOR_TOKENS), not self.cached
             now = Moment(self.context, floor, self.removable, self._rates(leg), seconds, cold, leg.starts_turn, limit)

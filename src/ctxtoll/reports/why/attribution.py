@@ -12,7 +12,9 @@ from msgspec import Struct
 from ctxtoll.core import trace as t
 from ctxtoll.core.prices import WEB_SEARCH_USD, PriceTable, Rates
 from ctxtoll.core.trace import Charge, Item, Step, Trace
+from ctxtoll.files.build import build_id
 from ctxtoll.ingest.study import Conversation, Evidence, Study
+from ctxtoll.ingest.traces import Method
 
 if TYPE_CHECKING:
     from ctxtoll.sources.tracer import Tracer
@@ -79,7 +81,11 @@ class Tariff(dict[tuple[str, int, int, int], Rates]):
         return charge.searches * WEB_SEARCH_USD if self.prices.find(charge.model) else 0
 
 
-def new_tracer(trace: Trace) -> "Tracer":
+def tracing() -> Method:
+    return Method(build_id(), _new_tracer)
+
+
+def _new_tracer(trace: Trace) -> "Tracer":
     from ctxtoll.filter.shell import program_of  # Often nothing is new.
     from ctxtoll.sources.tracer import Tracer
 
@@ -87,7 +93,7 @@ def new_tracer(trace: Trace) -> "Tracer":
 
 
 def accounts(prices: PriceTable) -> Study[Account]:
-    return Study("why", Account, partial(account_for, Tariff(prices)), new_tracer)
+    return Study("why", Account, partial(account_for, Tariff(prices)), tracing())
 
 
 def is_advisor(charge: Charge) -> bool:

@@ -16,8 +16,8 @@ from ctxtoll.reports.why.attribution import (
     Tariff,
     agent_label,
     attribute,
-    new_tracer,
     rebuild_reason,
+    tracing,
 )
 from ctxtoll.reports.why.causes import select_sessions
 
@@ -66,7 +66,7 @@ class Timeline(Struct, frozen=True):
 
 
 def timeline(history: History, query: Query, session: str) -> Timeline:
-    study = Study("timeline", Timeline, partial(_timeline, Tariff(history.prices)), new_tracer)
+    study = Study("timeline", Timeline, partial(_timeline, Tariff(history.prices)), tracing())
     found = list(study_sessions(history, select_sessions(history, query, session)[0], study))
     return found[0][2] if found else Timeline()
 
