@@ -105,3 +105,12 @@ def test_it_stays_off_where_the_self_check_failed(client, autopilot, home):
 
 def test_the_version_that_needs_no_self_check_is_the_one_that_is_tested():
     assert PROVEN_VERSION == PINNED
+
+
+def test_a_clock_that_was_wrong_does_not_keep_it_off(monkeypatch):
+    with monkeypatch.context() as next_century:
+        next_century.setattr("ctxtoll.install.autopilot_health.now_ms", lambda: 5 * 10**12)
+        Health().set_verdict("9.9.9", "running")
+        for _ in range(3):
+            Health().add_fault("A fault.")
+    assert (Health().stood_down(), Health().verdict("9.9.9")) == (False, None)

@@ -267,3 +267,8 @@ def test_the_journal_hears_of_distilling_and_recalling(home, session):
     distilled, recalled = map(json.loads, (home.own / "journal.jsonl").read_text(encoding="utf-8").split("\n")[1::2])
     assert (distilled["session_id"], distilled["source_id"]) == (report.session_id, session.id)
     assert recalled["entries"] == [entry_id]
+
+
+def test_distill_and_stash_count_the_same_items(session):
+    respond(session, *(use("Read", numbered(word)) for word in ("latest", "latest", "cart", "last")))
+    assert distill(str(session.path)).stashed == holdings().entries

@@ -29,7 +29,9 @@ step = st.one_of(
     st.tuples(st.just("respond"), st.lists(part, min_size=1, max_size=5), st.sampled_from([reversed, list])),
     st.tuples(st.just("respond"), st.lists(call, min_size=1, max_size=2), st.just(list)),
     st.tuples(
-        st.sampled_from(["prompt", "rewind", "compact", "progress", "nudge", "unknown"]), said, st.integers(0, 9)
+        st.sampled_from(["prompt", "rewind", "compact", "progress", "nudge", "typed", "unknown"]),
+        said,
+        st.integers(0, 9),
     ),
 )
 
@@ -54,6 +56,8 @@ def play(session, steps):
             session.add({**boundary, "parentUuid": None, "timestamp": NOON})
             session.add(prompt(value, uuid=name, isCompactSummary=True), prompt("After the summary."))
             ends = [name]
+        elif kind == "typed":
+            session.add({"type": "attachment", "attachment": {"type": "queued_command", "prompt": value}})
         elif kind == "nudge":
             session.add({"type": "attachment", "attachment": {"type": "task_reminder"}, "timestamp": NOON})
         else:

@@ -16,6 +16,7 @@ from ctxtoll.sources.content import THINKING, is_text, media_of, sent_with
 from ctxtoll.sources.records import SYNTHETIC_MODEL, Usage
 from ctxtoll.sources.requests import counts_of, parse_time_ms
 from ctxtoll.sources.rows import Json, Row
+from ctxtoll.sources.upkeep import TYPED_MID_TURN
 
 TALK, THOUGHT, IMAGES, NOTES, REMINDERS = "conversation", "thinking", "images", "folded calls", "reminders"
 METADATA, FLOOR = "metadata", "system prompt and tools"
@@ -137,7 +138,7 @@ class Meter:
         for block in row.content:
             self._count_block(tokens, block)
         if row.kind.startswith("attachment/"):
-            kind = TALK if row.kind == "attachment/queued_command" else REMINDERS
+            kind = TALK if row.kind == TYPED_MID_TURN else REMINDERS
             self._count(tokens, "file reads" if row.kind.endswith(("/file", "_file")) else kind, sent_with(row))
         if tokens:
             self._tokens[side][row] = tokens

@@ -6,11 +6,11 @@ from ctxtoll.distill import rules
 from ctxtoll.distill.editor import Editor
 from ctxtoll.distill.meter import Meter
 from ctxtoll.distill.report import Removal, Rules
-from ctxtoll.sources.chain import Chain, parents_first
+from ctxtoll.sources.chain import Chain, Round, parents_first
 from ctxtoll.sources.content import THINKING, text_block, text_of
 from ctxtoll.sources.rows import Row, RowReader, line_of, seal
 from ctxtoll.sources.side_files import move_output_paths
-from ctxtoll.sources.upkeep import NUDGES, adopt, drop_stale_state, is_typed, strip_unsent, title_of
+from ctxtoll.sources.upkeep import NUDGES, TYPED_MID_TURN, adopt, drop_stale_state, is_typed, strip_unsent, title_of
 
 
 class Rewrite:
@@ -34,6 +34,7 @@ class Rewrite:
         self.live = self.chain.live_rows()
         if level == "deep":
             self._spare_latest()
+            self._keep_typed_order()
         self._write_notes()
         if level == "images":
             self.chain.rows.sort(key=lambda row: row.offset)
@@ -114,6 +115,31 @@ class Rewrite:
                 for block in row.blocks(THINKING) if thinking_is_void else ():
                     row.remove(block)
                 thinking_is_void |= self._move_outputs(row)
+
+    def _keep_typed_order(self) -> None:
+        """The client lifts a message typed mid-turn to the nearest reply or result, past any prompt on the way."""
+        would_pass_prompt, folded = False, None
+        for row in self.live:
+            if row in self._editor.notes:
+                folded = self.chain.round_of.get(row) if not row.size else folded
+            elif row.kind in ("user", "assistant") and not row.dropped:
+                would_pass_prompt, folded = row.kind == "user" and not row.blocks(("tool_result",)), None
+            elif row.kind == TYPED_MID_TURN and would_pass_prompt and folded:
+                self._unfold(folded)
+                would_pass_prompt = False
+
+    def _unfold(self, round: Round) -> None:
+        """Its calls and results stay, with stubs."""
+        for row in round.rows:
+            if row is round.note:
+                self._editor.forget(row)
+                row.dropped = True
+            elif row.kind in ("user", "assistant") and row not in self._editor.notes:
+                self._editor.forget(row)
+                self._reader.read_again(row)
+                self._tidy(row)
+                self._editor.edit(row, None)
+                self._move_outputs(row)
 
     def _write_notes(self) -> None:
         """Notes that follow one another become one, unless a compaction keeps only one of them."""

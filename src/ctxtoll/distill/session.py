@@ -75,12 +75,13 @@ def _distill(
     source_id, source_folder = os.path.splitext(os.path.basename(path))[0], side_folder(path)
     stays_beside = os.path.dirname(new_path) == os.path.dirname(path)
     backup = originals.backup_path(session_id, originals.TRANSCRIPT)
+    batch = Batch()
     with open(path, "rb") as file, ExitStack() as saving:
         if dry_run:
             reader, put = RowReader(file), rules.unstored
         else:
             reader = RowReader(file, saving.enter_context(originals.backing_up(session_id)))
-            put = saving.enter_context(Batch()).put
+            put = saving.enter_context(batch).put
         rewrite = Rewrite(reader, level, session_id, put, source_id if source_folder and stays_beside else "")
         if not rewrite.has_conversation():
             raise CtxtollError(
@@ -125,7 +126,7 @@ def _distill(
         calibrated=bool(measured or earlier),
         kinds=kinds,
         payoff=rewrite.meter.payoff(before, after, fit.floor_tokens, prices, now_ms()),
-        stashed=len(removed),
+        stashed=len(batch.ids),
         skipped_lines=reader.broken_lines,
         mended_links=0 if level == "images" else rewrite.chain.mended_links,
     )

@@ -19,7 +19,7 @@ _STATE = "autopilot-health"
 class Health:
     def __init__(self) -> None:
         saved = read_state(_STATE)
-        self.faults = [fault for fault in saved.get("faults", []) if now_ms() - fault["at_ms"] < DAY_MS]
+        self.faults = [fault for fault in saved.get("faults", []) if abs(now_ms() - fault["at_ms"]) < DAY_MS]
         self.versions: dict[str, dict[str, Any]] = saved.get("versions", {})
 
     def stood_down(self) -> bool:
@@ -28,7 +28,7 @@ class Health:
     def verdict(self, version: str) -> str | None:
         """None if the version is yet to be checked. A check that never ended is made again after an hour."""
         entry = self.versions.get(version)
-        if not entry or (entry["verdict"] == RUNNING and now_ms() - entry["at_ms"] > HOUR_MS):
+        if not entry or (entry["verdict"] == RUNNING and abs(now_ms() - entry["at_ms"]) > HOUR_MS):
             return PASSED if version == PROVEN_VERSION else None
         return str(entry["verdict"])
 

@@ -6,6 +6,7 @@ from ctxtoll.sources.rows import Row, encode, make_row, part
 
 # Each is written again and again, and the last one says all that the others did.
 NUDGES = frozenset(["attachment/task_reminder", "attachment/todo_reminder", "attachment/total_tokens_reminder"])
+TYPED_MID_TURN = "attachment/queued_command"
 _STATE = frozenset(["last-prompt", "mode", "permission-mode", "tools-used", "atis-latch"])
 # A copy would inherit the cost and the title, and the request log repeats every text and image.
 _NEVER_COPIED = frozenset(["cost-state", "custom-title", "ai-title", "agent-name"])
