@@ -226,3 +226,16 @@ def test_output_of_too_many_lines_is_not_looked_at():
 
 def test_a_servers_routine_requests_fold_though_they_are_of_several_kinds():
     assert filtered_sample("server-log").chars_after < 0.2 * len(sample("server-log").output)
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("cmake-pass", "[ 50%] Building C object a.c.ob.c:3:1: error: expected a type"),
+        ("make-pass", "gcc -O2 -c b.c failed with status 1"),
+        ("cargo-build-pass", "    Checking schema v2 ... failed"),
+        ("jest-pass", "PASS 10, FAIL 2"),
+    ],
+)
+def test_a_failure_on_a_line_that_begins_like_routine_stays(name, line):
+    assert line in filtered(sample(name).command, f"{sample(name).output}{line}\n{sample(name).output}").text

@@ -23,6 +23,8 @@ _BAD_STATUS = (
     r"xit(?:ed with)? (?:code|status):? [1-9]",
     r" characters truncated\]",
 )
+# A routine line may have "error" in a name. This is more: a step that failed, or two programs writing at once.
+_VERDICT = r"(?<![:-])\berror: |: error\b|(?<!\S)FAIL(?:ED)?\b|\.\.\. ?(?:failed|error|ERROR)| failed with "
 _LOCATION = r"\s*+(?:--> )?(?:[A-Z]:)?[^\s:(]*\.[a-zA-Z]\w*+[:(]\d"
 _DETAIL_STARTS = ("", " ", "\t", "+", "-", ">", "<", "|", "#")
 _LINES_AFTER, _MOST_DETAIL_LINES = 2, 60
@@ -36,7 +38,8 @@ def rank_lines(text: str, lines: list[str], rules: "Rules", reports_trouble: boo
         errors = [start for start, _ in alarm_lines(text, ERROR_WORDS)]
         errors += [found.start() for pattern in _BAD_STATUS for found in re.finditer(pattern, text)]
         _set(ranks, _numbered(text, sorted(errors)), ERROR)
-    _set(ranks, _matching(lines, listed(rules, "drop_always")), NOISE)
+    routine = _matching(lines, listed(rules, "drop_always"))
+    _set(ranks, (at for at in routine if ranks[at] != ERROR or not re.search(_VERDICT, lines[at])), NOISE)
     _set(ranks, _matching(lines, listed(rules, "keep")), ERROR)
     _set(ranks, (at for at in _matching(lines, listed(rules, "drop")) if ranks[at] == PLAIN), NOISE)
     if reports_trouble:
