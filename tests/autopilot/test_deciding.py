@@ -6,7 +6,9 @@ import uuid
 import pytest
 
 from ctxtoll.core.units import HOUR_MS, MINUTE_MS, now_ms
+from ctxtoll.distill.policy import RECALL_SHIELD_REQUESTS
 from ctxtoll.files.journal_lines import read_journal
+from ctxtoll.files.state import read_state
 from ctxtoll.hooks.autopilot import run
 from ctxtoll.install.autopilot_health import PROVEN_VERSION
 
@@ -24,7 +26,7 @@ def read(number, ago_ms=0, one_hour=False, **news):
     usage |= {"ephemeral_1h_input_tokens": 10_000 * one_hour}
     step = {"usage": usage, "sent_ms": now_ms() - ago_ms, "reply_chars": 0}
     calls = [[f"call-{number}", "Read", {"file_path": f"/{number}"}, "x" * 22_000]]
-    return tell("results", steps=[step], calls=calls, **news)
+    return tell("results", **{"steps": [step], "calls": calls, **news})
 
 
 @pytest.mark.parametrize(
@@ -67,3 +69,14 @@ def test_the_holdout_is_about_its_share_and_each_session_is_drawn_once(home):
     drawn = [line["held_out"] for line in read_journal("holdout")]
     assert len(drawn) == 200
     assert sum(drawn) == pytest.approx(60, abs=15)
+
+
+def test_a_recalled_result_counts_as_droppable_again_once_its_shield_is_gone():
+    def droppable_after(numbers, command):
+        for number in numbers:
+            read(number, calls=[[f"call-{number}", "Bash", {"command": command}, "x" * 22_000 * (number < 2)]])
+        return read_state("droppable-s").get("tokens", 0)
+
+    droppable_after(range(1), "ctxtoll recall 0123456789abcdef")
+    assert droppable_after(range(1, RECALL_SHIELD_REQUESTS), "ls") == 10_000
+    assert droppable_after([RECALL_SHIELD_REQUESTS], "ls") == 20_000

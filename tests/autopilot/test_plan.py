@@ -71,8 +71,7 @@ def planned(rows, messages, command):
     kept = {}
 
     def keep(content, media_type=""):
-        kept[entry := stash.id_of(content, media_type)] = content
-        return entry
+        return kept.setdefault(content, f"{len(kept):016x}")
 
     plan = Plan(rows, messages, "claude-opus-5-6", keep)
     plan.trim_images() if command == "trim" else plan.distil(())
@@ -92,7 +91,7 @@ def test_no_word_or_rider_is_lost_and_every_result_can_be_had(shapes, command):
     for index, rider in riders.items():
         assert rider.startswith(NUDGE) or (index in history) != (f"{rider}\n" in shown)
     for output in (part["text"] for each in rows for part in each["toolResults"] or []):
-        assert output.strip() in shown or (output in kept.values() and stash.hint(stash.id_of(output)) in shown)
+        assert output.strip() in shown or stash.hint(kept[output]) in shown
     assert not any(each["role"] == "assistant" and NOTE_HEADING in each["text"] for each in result)
     if command == "trim":
         assert plan.images == str(messages).count("image/png")

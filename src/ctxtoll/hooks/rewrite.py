@@ -39,7 +39,7 @@ def run(payload: "Json") -> "Json":
         if command == "trim-images":
             plan.trim_images()
         else:
-            plan.distil(() if command else tally.shielded_ids())
+            plan.distil(() if command else tally.shielded)
         return plan, plan.history(_READ_AGAIN if chars_per_token(tally.model) > chars_per_token() else "")
 
     draft, _ = make_plan(unstored)

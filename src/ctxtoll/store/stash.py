@@ -31,11 +31,6 @@ def is_id(text: str) -> bool:
     return len(text) == ID_CHARS and not text.strip("0123456789abcdef")
 
 
-def id_of(content: str, media_type: str = "") -> str:
-    """The id that this content has or would have. Nothing is stored."""
-    return _identify(_encode(content, media_type))
-
-
 def put(content: str, media_type: str = "") -> str:
     """Store one entry and return its id. It is on disk when this returns; otherwise OSError is raised."""
     entry = _encode(content, media_type)

@@ -53,7 +53,7 @@ class Tally:
         self.removable_tokens = 0.0
         self.stale = False
         self.recent: list[list[Any]] = []  # Rounds that stay whole: begins a turn, tokens, tokens to be freed.
-        self.shielded: dict[str, int] = {}  # A recall's call id, and the number of requests before it.
+        self.shielded: dict[str, list[int]] = {}  # By a recall's call id: requests before it, tokens to be freed.
         self.removed_files: list[int] = []
         self._name = f"autopilot-{session_id}-{agent_id or 'main'}"
         self._shown_as = "" if agent_id else f"droppable-{session_id}"
@@ -115,10 +115,11 @@ class Tally:
 
     def add_round(self, calls: "list[Call]", output_tokens: float, reply_chars: int) -> None:
         """The latest response, and the results of its calls."""
+        self._lift_shields()
         for call in calls:
             if RECALL in str(call.input.get("command")) or _file_of(call) in self.removed_files:
                 self.removed_files = [file for file in self.removed_files if file != _file_of(call)]
-                self.shielded[call.id] = self.policy.requests
+                self.shielded[call.id] = [self.policy.requests, round(freed_tokens(call, self.model))]
             self.added_tokens += result_tokens(call, self.model)
         if any(call.id in self.shielded for call in calls):
             self.policy.recalled()
@@ -129,6 +130,8 @@ class Tally:
         """Start again from the whole history, after a resume or an edit by someone else."""
         self.recent, self.removable_tokens, self.stale = [], 0, False
         rounds = read_rounds(messages)
+        present = {call.id for round in rounds for call in round.calls}
+        self.shielded = {call_id: shield for call_id, shield in self.shielded.items() if call_id in present}
         if self.sample[1] == _PRIOR_TOKENS and self.measured_tokens > self.floor_tokens:
             # The floor may be larger than is assumed, so this can show only that text is cheaper.
             estimated = _PRIOR_TOKENS + history_tokens(messages, rounds, self.model)
@@ -137,15 +140,17 @@ class Tally:
             thinking = sum(block_tokens(block, self.model) for block in round.unseen if block["type"] in THINKING)
             self._queue(round.calls, not before.calls, thinking)
 
-    def shielded_ids(self) -> set[str]:
-        self.shielded = {call_id: at for call_id, at in self.shielded.items() if self.policy.shields(at)}
-        return set(self.shielded)
-
     def distilled(self, removed: "Iterable[Call]", tokens_after: float) -> None:
         files = dict.fromkeys([*self.removed_files, *filter(None, map(_file_of, removed))])
         self.removed_files = list(files)[-_REMEMBERED_FILES:]
         self.set_context(tokens_after)
         self.removable_tokens = 0
+
+    def _lift_shields(self) -> None:
+        for call_id, (at_request, tokens) in list(self.shielded.items()):
+            if not self.policy.shields(at_request):
+                del self.shielded[call_id]
+                self.removable_tokens += tokens
 
     def _queue(self, calls: "list[Call]", begins_turn: bool, thinking_tokens: float) -> None:
         size = sum(call_tokens(call, self.model) for call in calls)

@@ -7,6 +7,7 @@ from ctxtoll.core.units import count, duration, now_ms
 from ctxtoll.core.window import LARGE_WINDOW, compaction_tokens
 from ctxtoll.install.autopilot_health import FAILED, RUNNING, Health
 from ctxtoll.install.feature import Check, Feature, Option, Setup, Wiring
+from ctxtoll.store.stash import RECALL
 
 _RETRY = "ctxtoll autopilot retry"
 
@@ -38,7 +39,7 @@ def _checks(setup: Setup) -> Iterator[Check]:
 
 feature = Feature(
     "Distils a running session at the moment it pays.",
-    lambda _: Wiring(mod="rewrite.js autopilot.js", allow=["Bash(ctxtoll recall *)"]),
+    lambda _: Wiring(mod="rewrite.js autopilot.js", allow=[f"Bash({RECALL}*)"]),
     options=[Option("cold_only", False, "Distil only when the cache is cold anyway: the cautious mode.")],
     checks=_checks,
     without_mod="Autopilot does nothing.",
