@@ -1,5 +1,6 @@
 """The arithmetic, on Opus 5.6: a million tokens cost $0.20 to read, $5 to write for five minutes, $20 to output."""
 
+import json
 from datetime import UTC, datetime
 
 import pytest
@@ -163,6 +164,15 @@ def test_periods_and_projects_add_up(talk, did):
     assert net(until="2026-12-01") == {"filter": 5000 * (WRITE + READ)}
     assert net(since="2026-12-02", project="shop") == {"filter": 5000 * WRITE}
     assert net(project="elsewhere") == {}
+
+
+@pytest.mark.parametrize("field", ["at_ms", "tokens_before", "chars_before"])
+@pytest.mark.parametrize("number", [-1, 10**400])
+def test_an_impossible_number_in_the_journal_is_passed_over(talk, field, number):
+    for kind in "floor", "filter":
+        with open(journal.journal_path(), "a", encoding="utf-8") as file:
+            print(json.dumps({"at_ms": 1, "kind": kind, "session_id": talk.id, field: number}), file=file)
+    assert net() == {}
 
 
 def test_a_damaged_journal_loses_only_its_damaged_lines(home, talk, did):

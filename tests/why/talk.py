@@ -5,10 +5,12 @@ import json
 from datetime import UTC, datetime
 
 from ctxtoll.ingest.history import use_history
+from ctxtoll.ingest.study import tally_sessions
 from ctxtoll.reports.query import Query
 from ctxtoll.reports.replay.advice import advise
 from ctxtoll.reports.replay.report import replay
 from ctxtoll.reports.why.causes import why
+from ctxtoll.store.spend import Selection
 from tests.support.home import prompt, response
 
 # claude-opus-5-6, in dollars per token.
@@ -97,7 +99,7 @@ def explain(by="cause", session=None, **query):
 
 
 def advised():
-    return use_history(lambda history: advise(history, Query()))
+    return use_history(lambda history: advise(history, Selection(), tally_sessions(history, Selection())))
 
 
 def replayed(session=None, model=None, **query):

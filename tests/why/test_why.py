@@ -10,13 +10,13 @@ from ctxtoll.core.fit import fit
 from ctxtoll.files.zstd import zstd
 from ctxtoll.ingest.history import use_history
 from ctxtoll.reports.query import Query
-from ctxtoll.reports.why.causes import cause_tree
+from ctxtoll.reports.treemap import treemap
 from ctxtoll.reports.why.habits import conduct_by_session, in_use
 from ctxtoll.reports.why.timeline import timeline
 from ctxtoll.store.spend import Selection
 from tests.support.data import shared_paths
 from tests.support.home import prompt, response
-from tests.why.talk import OUTPUT, READ, WRITE, Talk, explain, text_of
+from tests.why.talk import OUTPUT, READ, WRITE, Talk, explain, replayed, text_of
 
 
 def total(rows):
@@ -61,6 +61,12 @@ def test_rebuilds_have_their_reasons(home):
         assert rows[f"cache rebuild: {reason}"].cost_usd == pytest.approx(idle * (WRITE - READ), rel=2e-3)
     assert rows["cache rebuild: compaction"].cost_usd == pytest.approx(10_000 * (WRITE - READ), rel=1e-3)
     assert rows["compaction summaries"].cost_usd == pytest.approx(3005 * WRITE, rel=1e-3)
+
+
+def test_the_floor_report_adds_the_first_prompt_and_the_floors_part_of_rebuilds(home):
+    Talk(home.session()).type().say().wait(400).type().say()
+    first_prompt_usd, rebuild_usd = 7 * (WRITE + READ), 20_007 * (WRITE - READ)
+    assert home.json("floor")["cost_usd"] == pytest.approx(explain()["floor"].cost_usd + first_prompt_usd + rebuild_usd)
 
 
 def test_a_pause_within_the_hour_is_not_idle_on_the_hour_cache(home):
@@ -115,7 +121,7 @@ def test_each_grouping_names_its_culprits(home):
 
 def test_tree_and_timeline_add_up(home):
     session = busy_session(home)
-    tree = use_history(lambda history: cause_tree(history, Query(), widest=3))
+    tree = use_history(lambda history: treemap(history, Query()).tree)
     assert sum(branch.cost_usd for branch in tree) == pytest.approx(home.totals().cost_usd)
     assert all(sum(c.cost_usd for c in b.children) == pytest.approx(b.cost_usd) for b in tree if b.children)
     line = use_history(lambda history: timeline(history, Query(), session.id))
@@ -289,10 +295,13 @@ RECORD = st.one_of(
 
 @settings(max_examples=100)
 @given(st.lists(RECORD, max_size=14))
-def test_rows_add_up_whatever_the_transcript_holds(home, records):
+def test_rows_add_up_and_a_replay_runs_whatever_the_transcript_holds(home, records):
     session = home.session()
     session.add(response(), *json.loads(json.dumps(records).replace('"id": "', f'"id": "{session.id}')))
     assert explain(session=session.id)
+    report, policies = replayed(session.id)
+    assert report.sessions + len(report.left_out) == 1
+    assert 0 <= policies["foresight"].cost_usd <= policies["best"].cost_usd <= policies["default"].cost_usd + 1e-6
 
 
 @pytest.mark.parametrize("folder", shared_paths("cases/*") + shared_paths("client/transcripts/*/*/config"))

@@ -1,12 +1,13 @@
 """The first screen."""
 
-from rich.console import RenderableType
+from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
 from ctxtoll.core.units import count, dollars, folder_name, printable
 from ctxtoll.reports.hidden import HiddenSummary
 from ctxtoll.reports.overview import Overview
+from ctxtoll.reports.replay.advice import Action
 from ctxtoll.terminal.console import bar, heading, label, make_console, show, table
 from ctxtoll.terminal.usage import cost_text
 from ctxtoll.terminal.watch import burn_line, quota_line, sessions_table
@@ -53,7 +54,7 @@ def draw_overview(report: Overview) -> None:
         )
     if report.dearest:
         dearest: list[list[str | Text]] = [
-            [row.name or "", label(row.key[:8], "dim"), folder_name(row.project or ""), cost_text(row)]
+            [row.name, label(row.key[:8], "dim"), folder_name(row.project or ""), cost_text(row)]
             for row in report.dearest
         ]
         section(
@@ -67,23 +68,22 @@ def draw_overview(report: Overview) -> None:
     hidden = f"and {len(running) - _RUNNING_ROWS} more" if len(running) > _RUNNING_ROWS else "live"
     section("Running now", f"{hidden}: ctxtoll watch", *now)
 
-    if (advice := report.advice).actions:
-        lines = [
-            line
-            for action in advice.actions
-            for line in (
-                Text.assemble(
-                    (f"{dollars(action.saving_usd):>8}", "bold green"),
-                    f"  {action.title}",
-                    (f" ({action.catch})" if action.catch else "", "dim"),
-                ),
-                Padding.indent(Text(action.command, "cyan"), 10),
-            )
-        ]
-        basis = f"{advice.replayed_sessions:,} of {count(advice.sessions, 'session')}"
-        basis = "the same days" if advice.replayed_sessions == advice.sessions else basis
-        section("Do first", f"each alone, from a replay of {basis}: ctxtoll replay", *lines)
+    advice = report.advice
+    if advice.replayed_sessions < advice.sessions:
+        basis = f"estimated from {advice.replayed_sessions:,} of {count(advice.sessions, 'session')}"
+    else:
+        basis = "as replayed for the same days"
+    if advice.actions:
+        section("Do first", f"each alone, {basis}: ctxtoll replay", *map(_action, advice.actions))
+    elif advice.sessions and not advice.replayed_sessions:
+        section("Do first", "", Text("No session could be replayed quickly. Run: ctxtoll replay"))
     show(*parts[:-1], console=console)
+
+
+def _action(action: Action) -> Group:
+    amount, catch = f"{dollars(action.saving_usd):>8}", f" ({action.catch})" if action.catch else ""
+    title = Text.assemble((amount, "bold green"), f"  {action.title}", (catch, "dim"))
+    return Group(title, Padding.indent(Text(action.command, "cyan"), 10))
 
 
 def _hidden(hidden: HiddenSummary) -> Text:

@@ -63,6 +63,8 @@ def draw_why(report: Why, top: int, timeline: Timeline | None) -> None:
     if timeline and timeline.points:
         parts += [Text(), *_chart(timeline, console.width)]
     footer = "A token is paid for on every request that carries it. Tokens are estimates."
+    if report.by == "cause":
+        footer += "\n`ctxtoll floor` counts more: the first prompt, and the floor's part of rebuilds."
     show(*parts, Text(footer, "dim"), console=console)
 
 

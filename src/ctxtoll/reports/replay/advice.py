@@ -10,13 +10,11 @@ from ctxtoll.core.prices import plain_model
 from ctxtoll.core.window import LARGE_WINDOW, compaction_tokens
 from ctxtoll.files.state import read_object
 from ctxtoll.ingest.history import History
-from ctxtoll.ingest.study import tally_sessions
 from ctxtoll.install.record import read_record
 from ctxtoll.install.settings import settings_path
-from ctxtoll.reports.query import Query, select
 from ctxtoll.reports.replay.plans import AUTOPILOT, COLD_ONLY, LEVERS, Plan, combined, worthwhile
 from ctxtoll.reports.replay.sessions import run_plans
-from ctxtoll.store.spend import BY_MODEL, Tally, sum_spend
+from ctxtoll.store.spend import BY_MODEL, Selection, Tally, sum_spend
 
 _ACTIONS = 3
 SAMPLE_SESSIONS, SAMPLE_REQUESTS = 100, 10_000
@@ -47,15 +45,16 @@ class Advice(Struct, frozen=True):
     sessions: int
 
 
-def advise(history: History, query: Query) -> Advice:
-    selection = select(history, query)
-    tallies = tally_sessions(history, selection)
+def advise(history: History, selection: Selection, tallies: dict[str, Tally]) -> Advice:
+    """`tallies` has the selection's spend by session."""
     stands_for_usd = _sample(tallies)
     models = [model for (model,) in sum_spend(history.ledger, history.prices, selection, BY_MODEL)]
     current, names = _open_choices(models)
     plans = [current, *(combined([name], current) for name in names)]
     replayed = run_plans(history, replace(selection, session_ids=tuple(stands_for_usd)), "advice", plans, slack=_SLACK)
-    scaled = [(stands_for_usd[key] / one.recorded_usd, one.outcomes) for key, one in replayed.items() if one.outcomes]
+    scaled = [
+        (stands_for_usd[key] / one.recorded_usd, one.outcomes) for key, one in replayed.items() if one.recorded_usd
+    ]
     current_usd, *costs = (sum(scale * outcomes[at].cost_usd for scale, outcomes in scaled) for at in range(len(plans)))
     costs_usd = dict(zip(names, costs, strict=True))
     actions = []

@@ -1,6 +1,6 @@
 """Every policy priced on the user's own sessions, and the combination to recommend."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import product
 from operator import attrgetter
 
@@ -27,7 +27,7 @@ from ctxtoll.store.sessions import load_session, name_of
 
 CAVEAT = "This is a replay, not a measurement: it cannot judge whether answers would have been as good."
 
-_cost_of = attrgetter("cost_usd")
+_cost_of: Callable[[Outcome], float] = attrgetter("cost_usd")
 
 
 class Worst(Struct, frozen=True):

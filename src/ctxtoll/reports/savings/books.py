@@ -1,10 +1,12 @@
 """What `savings` counts in: the journal's events, and an account for each thing that removes tokens."""
 
 from collections.abc import Iterator
+from typing import Annotated
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
+from ctxtoll.core.prices import NEVER
 from ctxtoll.files.journal_lines import read_journal
 
 FILTER, DISTILL, AUTOPILOT, FLOOR, HIDDEN, GUARD = KINDS = "filter", "distill", "autopilot", "floor", "hidden", "guard"
@@ -12,17 +14,18 @@ RECALL = "recall"
 
 # A kind, and within it the name of a rule or a fix.
 Owner = tuple[str, str]
+_Size = Annotated[float, Meta(ge=0, le=1e12)]
 
 
 class Event(Struct, gc=False):
-    at_ms: int
+    at_ms: Annotated[int, Meta(ge=0, lt=NEVER)]
     kind: str
     session_id: str = ""
     agent_id: str = ""
-    tokens_before: float = 0
-    tokens_after: float = 0
-    chars_before: int = 0
-    chars_after: int = 0
+    tokens_before: _Size = 0
+    tokens_after: _Size = 0
+    chars_before: _Size = 0
+    chars_after: _Size = 0
     entries: list[str] = []
     source_id: str = ""
     rule: str = ""

@@ -11,6 +11,8 @@ from ctxtoll.sources.folders import project_of
 from ctxtoll.store.floors import floor_toll, load_floors, settle_floors, sum_floor_spend
 from ctxtoll.store.spend import Selection, total_of
 
+_SESSIONS_PER_QUERY = 20_000  # SQLite takes 32,766 parameters.
+
 
 def floor_accounts(history: History, selection: Selection, events: list[Event]) -> Iterator[tuple[Owner, Account]]:
     fixes = [event for event in events if event.kind == FLOOR]
@@ -40,9 +42,12 @@ def _credit(account: Account, history: History, selection: Selection, in_force: 
     ledger, prices = history.ledger, history.prices
     settle_floors(ledger)
     began = [floor for floor in load_floors(ledger, in_force) if not floor.subagent and not floor.inherited]
-    selection = replace(selection, session_ids=tuple(floor.session_id for floor in began))
-    spend = total_of(tally for (_, agent), tally in sum_floor_spend(ledger, prices, selection).items() if not agent)
-    account.gross_usd = tokens * floor_toll(ledger, prices, selection)
-    account.avoided_tokens = tokens * spend.requests
-    account.priced_requests = spend.requests - spend.unpriced_requests
-    account.unpriced_requests = spend.unpriced_requests
+    for start in range(0, len(began), _SESSIONS_PER_QUERY):
+        some = replace(
+            selection, session_ids=tuple(one.session_id for one in began[start : start + _SESSIONS_PER_QUERY])
+        )
+        spend = total_of(tally for (_, agent), tally in sum_floor_spend(ledger, prices, some).items() if not agent)
+        account.gross_usd += tokens * floor_toll(ledger, prices, some)
+        account.avoided_tokens += tokens * spend.requests
+        account.priced_requests += spend.requests - spend.unpriced_requests
+        account.unpriced_requests += spend.unpriced_requests

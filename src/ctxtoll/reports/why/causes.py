@@ -14,7 +14,7 @@ from ctxtoll.reports.query import Query, select
 from ctxtoll.reports.usage import unpriced_models
 from ctxtoll.reports.why.attribution import REBUILD, Share, accounts
 from ctxtoll.store.sessions import find_session, name_of
-from ctxtoll.store.spend import BY_MODEL, Selection, Tally, sum_spend, total_of
+from ctxtoll.store.spend import BY_MODEL, Selection, sum_spend, total_of
 
 REST = "(everything else)"
 _TOOL_CAUSES = (t.CALL, t.RESULT, t.IMAGE)
@@ -114,7 +114,7 @@ def why(history: History, query: Query, session: str | None = None, by: str = "c
             unexplained_usd += share.cost_usd
 
     by_model = sum_spend(history.ledger, history.prices, selection, BY_MODEL)
-    total: Tally = total_of(by_model.values())
+    total = total_of(by_model.values())
     rows = [
         Row(key, None if total.cost_usd is None else round(cost_usd, 9), *map(int, counts))
         for key, (cost_usd, *counts) in sums.items()
@@ -124,12 +124,8 @@ def why(history: History, query: Query, session: str | None = None, by: str = "c
     return Why(by, session_id, session_name, unpriced_models(history, {key[0] for key in by_model}), rows, totals)
 
 
-def cause_tree(history: History, query: Query, session: str | None = None, widest: int = 30) -> list[Branch]:
-    """From cause to tool to file or command. Children add up to their parent; those past `widest` become one."""
-    return branches(list(all_shares(history, select_sessions(history, query, session)[0])), widest)
-
-
 def branches(shares: list[Share], widest: int, levels: tuple[str, ...] = ("cause", "tool", "subject")) -> list[Branch]:
+    """From cause to tool to file or command. Children add up to their parent; those past `widest` become one."""
     groups = defaultdict(list)
     for share in shares if levels else []:
         groups[getattr(share, levels[0])].append(share)

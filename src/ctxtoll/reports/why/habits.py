@@ -11,7 +11,7 @@ from ctxtoll.ingest.history import History
 from ctxtoll.ingest.study import study_sessions
 from ctxtoll.reports.query import Query, select
 from ctxtoll.reports.why.attribution import MAIN, Conduct, accounts
-from ctxtoll.reports.why.causes import all_shares, mcp_server, select_sessions
+from ctxtoll.reports.why.causes import mcp_server, select_sessions
 from ctxtoll.store.spend import Selection
 
 LARGE_TOKENS = 150_000
@@ -71,9 +71,9 @@ def conduct_by_session(history: History, selection: Selection) -> dict[str, Cond
 
 def in_use(history: History, query: Query) -> InUse:
     """The built-in tools, MCP servers, skills and agent types that the history shows being called."""
-    selection = select(history, query)
+    found = [account for _, _, account in study_sessions(history, select(history, query), accounts(history.prices))]
     tools, servers, skills, agents = (Counter[str]() for _ in range(4))
-    for share in all_shares(history, selection):
+    for share in (share for account in found for share in account.shares):
         if share.cause == t.FLOOR and share.agent != MAIN:
             agents[share.agent] += 0  # A workflow or a skill can start an agent without a call.
         if not share.uses:
@@ -86,7 +86,7 @@ def in_use(history: History, query: Query) -> InUse:
             skills[share.subject] += share.uses
         elif share.tool in t.AGENT_TOOLS:
             agents[share.subject] += share.uses
-    sessions = sum(conduct.requests > 0 for conduct in conduct_by_session(history, selection).values())
+    sessions = sum(account.conduct.requests > 0 for account in found)
     return InUse(
         sessions, dict(tools), dict(servers), dict(skills), {name: calls or 1 for name, calls in agents.items()}
     )
