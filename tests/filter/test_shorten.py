@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from ctxtoll.filter.limits import CLIENT_LIMIT_CHARS, CLIENT_PREVIEW_CHARS
 from ctxtoll.filter.preview import preview
 from ctxtoll.filter.rules import load_rules
+from ctxtoll.filter.shorten import LAST_LINE_CHARS, shorten
 from tests.filter.samples import FAILING_LOGS, PASSING_LOGS, sample
 
 STEPS = "".join(f"step {number} of the import took {number * 7} ms\n" for number in range(100))
@@ -239,3 +240,10 @@ def test_a_servers_routine_requests_fold_though_they_are_of_several_kinds():
 )
 def test_a_failure_on_a_line_that_begins_like_routine_stays(name, line):
     assert line in filtered(sample(name).command, f"{sample(name).output}{line}\n{sample(name).output}").text
+
+
+@pytest.mark.parametrize("name", ["go-test-fail", "eslint-fail", "ruff-fail"])
+@pytest.mark.parametrize("limit", [5000, CLIENT_LIMIT_CHARS])
+def test_more_failures_than_fit_fill_the_limit(name, limit):
+    text, _ = shorten(sample(name).command, sample(name).output * 60, load_rules(), limit)
+    assert 0.6 * limit < len(text) <= limit - LAST_LINE_CHARS

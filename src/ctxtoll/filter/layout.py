@@ -20,12 +20,20 @@ def whole(lines: list[str], ranks: bytearray) -> str:
     return _render(lines, ranks, shown)
 
 
-def fitted(lines: list[str], ranks: bytearray, trouble_chars: int) -> str:
-    """Both ends, and up to `trouble_chars` of errors, then warnings, then their context.
+def fitted(lines: list[str], ranks: bytearray, most_chars: int) -> str:
+    """Both ends, and as many errors, then warnings, then their context, as fit.
 
     If little else is left once the repeats are folded, it is what stood out, and it stays too.
     """
     lines = [line if len(line) <= _HUGE_LINE_CHARS else _clip_around_error(line) for line in lines]
+    trouble_chars = int(0.9 * most_chars) - _HEAD_CHARS - _TAIL_CHARS
+    # What the marks of the cuts take shows only afterwards.
+    while len(text := _render(lines, ranks, _choose(lines, ranks, trouble_chars))) > most_chars and trouble_chars > 0:
+        trouble_chars = int(0.9 * trouble_chars * most_chars / len(text))
+    return text
+
+
+def _choose(lines: list[str], ranks: bytearray, trouble_chars: int) -> bytearray:
     shown = bytearray(len(lines))
 
     def show(numbers: list[int], chars: int) -> int:
@@ -48,7 +56,7 @@ def fitted(lines: list[str], ranks: bytearray, trouble_chars: int) -> str:
     rest = [at for at in worthwhile if not shown[at]]
     if sum(len(lines[at]) + 1 for at in rest) <= _REST_CHARS:
         show(rest, trouble_chars)
-    return _render(lines, ranks, shown)
+    return shown
 
 
 def grouped(text: str, pattern: str) -> str:

@@ -79,6 +79,6 @@ def _apply(rules: "Rules", text: str, only_listings: bool, past_limit: int) -> s
         lines = [line if rank == ERROR else clip(line, line_chars) for line, rank in zip(lines, ranks, strict=True)]
     text = layout.whole(lines, ranks)
     if past_limit and len(text) + LAST_LINE_CHARS > CLIENT_PREVIEW_CHARS:
-        return layout.fitted(lines, ranks, int(0.9 * min(past_limit, CLIENT_LIMIT_CHARS)) - CLIENT_PREVIEW_CHARS)
+        return layout.fitted(lines, ranks, min(past_limit, CLIENT_LIMIT_CHARS) - LAST_LINE_CHARS)
     groups = [rule["group"] for rule in shaping if "group" in rule]
     return layout.grouped(text, groups[0]) if len(groups) == 1 else text
