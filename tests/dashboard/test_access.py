@@ -2,9 +2,9 @@ import json
 import stat
 import subprocess
 import sys
-import time
 import urllib.request
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 from urllib.parse import quote
 
 import psutil
@@ -31,6 +31,18 @@ def has_ended(process):
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def stuck_job(served):
+    """The server's only worker, stopped, and a connection that waits for it."""
+    served.json("setup")
+    (worker,) = psutil.Process(served.process.pid).children()
+    worker.suspend()
+    connection = HTTPConnection("127.0.0.1", served.port, timeout=120)
+    connection.request("GET", "/api/why", headers={"Authorization": f"Bearer {served.key}"})
+    for _ in range(3):  # The server takes requests in turn, so the job is in hand once later ones are answered.
+        served.request("/")
+    return worker, closing(connection)
 
 
 def transcripts(home):
@@ -122,32 +134,31 @@ def test_the_receiver_that_telemetry_started_serves_the_dashboard(home, session)
 
 @posix
 def test_a_stuck_job_holds_up_neither_other_views_nor_the_receiver_and_a_dead_worker_is_replaced(home, session):
-    with dashboard(home) as served, ThreadPoolExecutor() as threads:
-        served.json("setup")
-        (worker,) = psutil.Process(served.process.pid).children()
-        worker.suspend()
-        stuck = threads.submit(served.request, "/api/why")
-        time.sleep(0.5)
+    with dashboard(home) as served:
+        worker, connection = stuck_job(served)
         try:
             assert served.json("spend")["totals"]["requests"] == 1
             assert served.request("/v1/logs", "POST", as_json(event("compact")))[0] == 200
-            assert not stuck.done()
         finally:
             worker.kill()
-        assert stuck.result()[0] == 500
+        with connection as stuck:
+            assert stuck.getresponse().status == 500
         assert served.json("why")["tree"]
 
 
 @posix
 def test_the_server_stops_cleanly_with_a_job_in_hand(home, session):
-    with ThreadPoolExecutor() as threads, dashboard(home) as served:
-        served.json("setup")
-        (worker,) = psutil.Process(served.process.pid).children()
-        worker.suspend()
-        threads.submit(served.request, "/api/why")
-        time.sleep(0.5)
-    assert served.process.returncode == 0
+    with dashboard(home) as served:
+        worker, connection = stuck_job(served)
+    with connection:
+        assert served.process.returncode == 0
     wait_until(lambda: has_ended(worker))
+
+
+def test_a_protobuf_sender_is_refused_in_protobuf(home):
+    with dashboard(home) as served:
+        status, body = served.request("/v1/logs", "POST", b"\xff", **{"Content-Type": "application/x-protobuf"})
+    assert (status, body[0], body[1]) == (400, 2 << 3 | 2, len(body) - 2)  # Field 2 and its length: the message.
 
 
 @posix

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from ctxtoll.core.units import dollars, duration, tokens
+from ctxtoll.files.journal import record
 from ctxtoll.terminal.distill import size
 from ctxtoll.terminal.hidden import percent
 from ctxtoll.web.source import VIEWS
@@ -175,6 +176,32 @@ def test_now_follows_the_machine_without_a_reload_and_says_when_the_server_is_go
     page.faults.clear()
 
 
+def test_now_shows_budgets_and_guard_trips_as_the_terminal_does(home, visit):
+    session = home.session(cwd="/code/shop").add(prompt(), response(write=900_000, at=ago(0)), title("<b>Runaway"))
+    home.configure("[budget]\nday_usd = 0.5\nmonth_usd = 9000\nproject_usd = { shop = 1 }")
+    for action in "asked", "refused", "refused", "told":
+        record("guard", session.id, action=action, name="agents", value=31, limit=30)
+    with dashboard(home) as served:
+        text = show(visit(served, viewport=PHONE), "now")
+    said = home.run("guard", "status", env={"COLUMNS": "200"}).stdout
+    for phrase in "<b>Runaway: refused", "told 1 agent to report", "(limit 30)", "budget for shop", "of $9,000.00":
+        assert phrase in text
+        assert phrase in said
+
+
+def test_every_view_warns_when_a_changed_format_makes_totals_short(home, visit):
+    session = home.session().add(prompt(), response())
+    with dashboard(home) as served:
+        page = visit(served)
+        assert page.inner_text("aside") == ""
+        (strange := response())["message"]["usage"] = {"tokens_in": 5}
+        session.add(strange)
+        page.reload()
+        for view in "spend", "why":
+            show(page, view)
+            assert "missing from 1 transcript line" in page.inner_text("aside")
+
+
 def test_names_stay_text_and_odd_sessions_and_addresses_are_explained(home, visit):
     markup = "<img src=x onerror=alert(1)>"
     read = {"type": "tool_use", "id": "t1", "name": "Read", "input": {"file_path": f"/src/{markup}"}}
@@ -200,7 +227,7 @@ def test_names_stay_text_and_odd_sessions_and_addresses_are_explained(home, visi
         assert "transcript is gone" in show(page, f"sessions?id={unpriced.id}")
         assert not page.faults
         assert "Cannot read 'soon' as a day" in show(page, "spend?since=soon")
-        page.get_by_role("link", name="Show all days").click()
+        page.get_by_role("link", name="Clear the filters").click()
         expect(page.locator("main")).to_contain_text("By model")
         assert "No session has this id" in show(page, f"sessions?id={json.dumps(markup)}")
         page.faults.clear()

@@ -105,4 +105,5 @@ def postgres():
 
 @pytest.fixture
 def team(postgres):
-    return Team(postgres)
+    yield (team := Team(postgres))
+    postgres.execute("postgres", f"DROP DATABASE {team.name} WITH (FORCE)")  # Or a run would leave them 8 MB each.

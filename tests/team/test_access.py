@@ -67,6 +67,40 @@ def test_nobody_writes_anothers_rows(urls, writer):
             query(urls[writer], statement)
 
 
+def test_settling_with_the_owners_rights_deletes_nobody_elses_request(team, urls):
+    query(
+        urls["lead"],
+        """INSERT INTO pushes SELECT session_id, 'lead', machine, project, '', '', last_ms, digest FROM pushes;
+        INSERT INTO requests SELECT 0, at_ms, 0, 0, 0, 0, 0, 0, 0, 'lead', key, session_id, request_id FROM requests;
+        SELECT settle(ARRAY(SELECT id::text FROM sessions))""",
+    )
+    assert requests_by(team.url, "member") == {"ana": 1, "ben": 2}
+
+
+def test_every_table_view_and_function_keeps_to_row_level_security(team):
+    ours = "relnamespace = 'ctxtoll'::regnamespace"
+    open_tables = f"SELECT relname FROM pg_class WHERE {ours} AND relkind = 'r' AND NOT relrowsecurity ORDER BY 1"
+    assert query(team.url, open_tables) == [("prices",), ("schema_version",)]
+    views = f"SELECT DISTINCT reloptions FROM pg_class WHERE {ours} AND relkind IN ('v', 'm')"
+    assert query(team.url, views) == [(["security_invoker=true"],)]
+    functions = (
+        "SELECT proname, proconfig[1] FROM pg_proc WHERE pronamespace = 'ctxtoll'::regnamespace AND {} ORDER BY 1"
+    )
+    pinned = "search_path=ctxtoll, pg_temp"
+    assert query(team.url, functions.format("prosecdef")) == [("hold", pinned), ("settle", pinned)]
+    assert query(team.url, functions.format("has_function_privilege('public', oid, 'EXECUTE')")) == []
+
+
+def test_a_reader_is_told_why_a_report_shows_less_than_expected(urls):
+    from ctxtoll.reports.team import team_notes
+
+    assert on_team(urls["lead"], team_notes, member="ana", machine="server") == []
+    [own_rows] = on_team(urls["ben"], team_notes)
+    assert "only the rows of ben" in own_rows
+    [misspelt] = on_team(urls["lead"], team_notes, member="Ana")
+    assert "Nothing is from the member 'Ana'" in misspelt
+
+
 def test_reports_group_and_filter_by_member_and_machine(urls):
     floors = on_team(urls["lead"], floor_report)
     assert [(spread.key, spread.median_tokens) for spread in floors.by_member] == [("ben", 9010), ("ana", 5010)]
@@ -133,6 +167,9 @@ def test_a_password_may_come_as_libpq_allows(home, postgres, team, monkeypatch):
         "postgresql://127.0.0.1:{port}/hunter2@127.0.0.1/x",
         "postgresql://boss:hunter2%zz@127.0.0.1:{port}/x",
         "postgresq://boss:hunter2@127.0.0.1:{port}/x",
+        "postgresql://boss:hunter2@127..0.1:{port}/x",
+        "postgresql://boss:hunter2@127.0.0.1:99999999999999999999/x",
+        "postgresql://boss:hunter2@127.0.0.1:{closed}/x?connect_timeout=soon",
         "host=127.0.0.1 port={port} password=a hunter2",
     ],
 )

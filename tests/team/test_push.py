@@ -56,6 +56,27 @@ def test_a_fork_on_another_machine_leaves_the_copied_requests_with_the_original(
     assert [floor.session_id for floor in on_team(team.url, floor_report).sessions if floor.inherited] == [fork.id]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_fork_by_another_member_counts_its_marked_copies_once(home, team, order):
+    first = response(read=9000)
+    original = home.session().add(first, cost_state(10, 100, read=9000))
+    fork = home.session().add(first | {"requestSessionId": original.id}, response(at=LATER))
+    for name, transcript in [("ana", original), ("ben", fork)][::order]:
+        push(another(home, name, transcript), team.member(name))
+    assert on_team(team.url, usage, "daily").totals == home.totals()
+    assert on_team(team.url, hidden_report).totals.hidden_usd == 0
+
+
+def test_a_shared_request_stays_with_the_member_who_sent_it_first(home, team):
+    ana, ben = team.member("ana"), team.member("ben")
+    session = home.session().add(response())
+    push(home, ana)
+    session.add(response(at=LATER))
+    push(another(home, "ben", session), ben)
+    assert push(home, ana).new_requests == 0
+    assert requests_by(team.url, "member") == {"ana": 1, "ben": 1}
+
+
 def test_an_older_copy_lowers_no_count(home, team):
     session = home.session().add(response(id="msg_a", output=5))
     early = another(home, "early", session)

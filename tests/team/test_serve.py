@@ -1,15 +1,16 @@
 """`serve --database`: telemetry into the team database, and the dashboard on it."""
 
 import json
-import time
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import pytest
 
 from ctxtoll.reports.hidden import hidden_report
+from tests.support.browser import dashboard
+from tests.support.client_sessions import wait_until
 from tests.support.home import response
-from tests.support.otlp import Server, as_json, as_protobuf, cost_state, event, event_of, hear
+from tests.support.otlp import Server, as_json, as_protobuf, cost_state, event, event_of, free_port, hear
 from tests.support.postgres import query
 from tests.team.machines import assert_same_reports, on_team, push
 
@@ -41,6 +42,12 @@ def test_off_loopback_it_needs_a_token_and_a_database(home, team):
     refusal = home.run("serve", "--database", team.url, *elsewhere, env={"CTXTOLL_TOKEN": " "}, status=1)
     assert "needs a token" in refusal.stderr
     assert "need --database" in home.run("serve", *elsewhere, status=2).stderr
+
+
+def test_a_teams_server_is_not_taken_for_the_users_own(home, team):
+    with dashboard(home, "--database", team.url, "--port", port := free_port()):
+        assert "Choose another" in home.run("serve", "--port", port, status=1).stderr
+    assert "Choose --demo or" in home.run("serve", "--demo", "--database", team.url, status=2).stderr
 
 
 def test_telemetry_needs_the_token_counts_once_and_is_filed_under_its_sender(home, team):
@@ -113,9 +120,7 @@ def test_a_real_client_without_ctxtoll_reports_with_the_documented_variables(hom
             "OTEL_EXPORTER_OTLP_HEADERS": f"Authorization=Bearer {TOKEN},ctxtoll-member=ci,ctxtoll-machine=nightly",
         }
         client.run("Go.")
-        deadline = time.monotonic() + 30
-        while not senders(team.url, "machine") and time.monotonic() < deadline:
-            time.sleep(0.1)
+        wait_until(lambda: senders(team.url, "machine"))
     assert senders(team.url, "machine") == {"nightly": len(client.api.requests)}
     assert senders(team.url, "member").keys() == {"ci"}
     assert on_team(team.url, hidden_report).totals.cost_usd == pytest.approx(client.api.cost_usd)

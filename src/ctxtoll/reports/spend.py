@@ -31,7 +31,7 @@ class Series(Struct, frozen=True):
 
 
 class Spend(Struct, frozen=True):
-    """The series of each stack add up to `visible`."""
+    """The series of each stack add up to `visible`. For a team, `hidden` has a group for each member."""
 
     days: list[date]
     stacks: dict[str, list[Series]]
@@ -54,7 +54,7 @@ def split_of(tally: Tally) -> dict[str, float]:
 def spend(history: History, query: Query, groupings: Sequence[str], widest: int | None = None) -> Spend:
     """`groupings` are of COLUMNS or a team's, or TOKEN_KIND. Series come dearest first; those past `widest` merge."""
     ledger, prices, selection = history.ledger, history.prices, select(history, query)
-    hidden = hidden_report(history, query)
+    hidden = hidden_report(history, query, "member" if history.is_team else None)
     day, event_day = (store.by_day(ledger, history.calendar, table) for table in ("quarters", "event_quarters"))
     visible = sum_spend(ledger, prices, selection, store.BY_MODEL, day)
     events = sum_spend(ledger, prices, selection, "in_transcript", event_day, sums="event_quarters")

@@ -39,6 +39,9 @@ def parse_url(url: str) -> dict[str, Any]:
     """libpq's own complaints quote the URL, and an unescaped password spills into the host or the database's name."""
     try:
         parts: dict[str, Any] = conninfo_to_dict(url.strip())
+        for host in parts.get("host", "").split(","):
+            if not os.path.isabs(host):
+                host.encode("idna")  # As the resolver will, whose error the driver does not catch.
     except (psycopg.Error, ValueError):
         parts = {}
     if (

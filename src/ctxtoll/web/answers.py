@@ -9,6 +9,7 @@ from msgspec import Struct
 from ctxtoll import __version__
 from ctxtoll.audit.probe import Probe, Prober, probe
 from ctxtoll.core.errors import CtxtollError
+from ctxtoll.core.units import count
 from ctxtoll.demo.audit import demo_audit
 from ctxtoll.distill.choosing import transcript_of
 from ctxtoll.distill.originals import read_index
@@ -27,8 +28,9 @@ from ctxtoll.reports.session import session_report
 from ctxtoll.reports.spend import spend
 from ctxtoll.reports.spreadsheet import spend_csv, usage_csv
 from ctxtoll.reports.treemap import treemap
-from ctxtoll.reports.usage import history_starts, usage
+from ctxtoll.reports.usage import usage
 from ctxtoll.store.sessions import load_projects, load_session, load_sessions, load_skipped_lines
+from ctxtoll.store.spend import history_span
 from ctxtoll.web.source import Source
 
 _SERIES = 7  # More colours than this cannot be told apart.
@@ -39,6 +41,8 @@ class Asked(Struct, frozen=True, forbid_unknown_fields=True):
     since: str | None = None
     until: str | None = None
     project: str | None = None
+    member: str | None = None
+    machine: str | None = None
     session: str | None = None
     by: str = "model"
     rules: Rules = "deep"
@@ -46,7 +50,7 @@ class Asked(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def query(self) -> Query:
-        return Query(self.since, self.until, self.project)
+        return Query(self.since, self.until, self.project, member=self.member, machine=self.machine)
 
 
 class _Measured(Struct):
@@ -61,7 +65,25 @@ def _session_id(history: History, asked: Asked) -> str:
     return asked.session
 
 
+def _warnings(history: History) -> list[str]:
+    """Why every figure may be short."""
+    if history.is_team:
+        from ctxtoll.reports.team import team_notes
+
+        return team_notes(history, Query())
+    warnings = []
+    if strange := history.update.strange_replies:
+        lines = count(strange, "transcript line")
+        warnings.append(f"The usual token counts are missing from {lines}, so totals are short. Run `ctxtoll doctor`.")
+    if unreadable := history.update.unreadable:
+        files = count(len(unreadable), "file")
+        warnings.append(f"Could not read {files}, so totals may be short. Run `ctxtoll doctor`.")
+    return warnings
+
+
 def _setup(history: History, _: Asked, source: Source) -> object:
+    # Telemetry alone is a history too: CI may send nothing else.
+    spans = [history_span(history.ledger, table) for table in ("quarters", "event_quarters")]
     return {
         "version": __version__,
         "demo": source.demo,
@@ -71,12 +93,11 @@ def _setup(history: History, _: Asked, source: Source) -> object:
         "projects": load_projects(history.ledger),
         "timezone": history.calendar.name,
         "today": history.calendar.day(history.now_ms),
-        "history_starts": history_starts(history),
+        "history_starts": min((history.calendar.day(span[0]) for span in spans if span), default=None),
         "prices_date": history.prices.date,
         "client_folders": [] if history.is_team else client_folders(),
         "skipped_lines": 0 if history.is_team else sum(load_skipped_lines(history.ledger).values()),
-        "strange_replies": history.update.strange_replies,
-        "unreadable_files": len(history.update.unreadable),
+        "warnings": _warnings(history),
     }
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from functools import partial
 
 import msgspec
 from starlette.concurrency import run_in_threadpool
@@ -32,26 +33,27 @@ class Receiver:
         self.last_heard = time.monotonic()
         media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
         encoding = request.headers.get("content-encoding", "").strip().lower() or "identity"
+        refusal = partial(_refusal, media_type)
         if "origin" in request.headers:
-            return _refusal(403, "Web pages may not send telemetry.")
+            return refusal(403, "Web pages may not send telemetry.")
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if self._token and not (scheme.lower() == "bearer" and is_same(token.strip(), self._token)):
-            return _refusal(401, "Send the server's token, as the header Authorization: Bearer TOKEN.")
+            return refusal(401, "Send the server's token, as the header Authorization: Bearer TOKEN.")
         if media_type not in (JSON, PROTOBUF) or encoding not in ("identity", "gzip"):
-            return _refusal(415, f"Send {JSON} or {PROTOBUF}, plain or with gzip.")
+            return refusal(415, f"Send {JSON} or {PROTOBUF}, plain or with gzip.")
         try:
             body = await _body_of(request)
             work = body, media_type, encoding, request.url.path.rpartition("/")[2]
             is_small = len(body) < _SMALL_BYTES and encoding == "identity"
             batch = _decode(*work) if is_small else await run_in_threadpool(_decode, *work)
         except ClientDisconnect:
-            return _refusal(400, "The body ended early.")
+            return refusal(400, "The body ended early.")
         except otlp.MalformedBatchError as error:
-            return _refusal(400, str(error))
+            return refusal(400, str(error))
         except otlp.OversizedBatchError as error:
-            return _refusal(413, str(error))
+            return refusal(413, str(error))
         if batch.events and not await asyncio.wrap_future(self.keeper.keep(self._labelled(batch.events, request))):
-            return _refusal(503, "The batch could not be stored. Send it again.")  # The client retries no 500.
+            return refusal(503, "The batch could not be stored. Send it again.")  # The client retries no 500.
         return _acceptance(media_type, batch.unreadable)
 
     def _labelled(self, events: list[Event], request: Request) -> list[Event]:
@@ -75,8 +77,8 @@ def _decode(body: bytes, media_type: str, encoding: str, signal: str) -> otlp.Ba
 
 
 def _acceptance(media_type: str, unreadable: int) -> Response:
-    partial = {"rejectedLogRecords": unreadable, "errorMessage": "An api_request needs a time and token counts."}
-    answer = {"partialSuccess": partial} if unreadable else {}
+    rejected = {"rejectedLogRecords": unreadable, "errorMessage": "An api_request needs a time and token counts."}
+    answer = {"partialSuccess": rejected} if unreadable else {}
     if media_type == JSON:
         return Response(msgspec.json.encode(answer), media_type=JSON)
     from google.protobuf.json_format import ParseDict
@@ -85,5 +87,11 @@ def _acceptance(media_type: str, unreadable: int) -> Response:
     return Response(ParseDict(answer, ExportLogsServiceResponse()).SerializeToString(), media_type=PROTOBUF)
 
 
-def _refusal(status: int, message: str) -> Response:
-    return Response(msgspec.json.encode({"message": message}), status, media_type=JSON)
+def _refusal(media_type: str, status: int, message: str) -> Response:
+    """OTLP asks for a `google.rpc.Status`, in the sender's encoding."""
+    if media_type != PROTOBUF:
+        return Response(msgspec.json.encode({"message": message}), status, media_type=JSON)
+    from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsPartialSuccess
+
+    # Both have their message as field 2, so this gives a Status's bytes without another package.
+    return Response(ExportLogsPartialSuccess(error_message=message).SerializeToString(), status, media_type=PROTOBUF)

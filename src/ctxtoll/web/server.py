@@ -15,14 +15,14 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def claim_port(port: int, host: str = HOST) -> Iterator[socket.socket | None]:
-    """A listening socket, or None if this user's ctxtoll already serves there. Port 0 takes any free one.
+def claim_port(port: int, host: str = HOST, is_own_ledger: bool = True) -> Iterator[socket.socket | None]:
+    """A listening socket, or None if this user's own ledger is already served there. Port 0 takes any free one.
 
     Connections queue from now on, so claim the port before the slow imports.
     """
     with ExitStack() as stack:
         try:
-            if port:
+            if port and is_own_ledger:
                 stack.enter_context(server_lock(port, wait_seconds=0.2))
         except TimeoutError:
             listener = None

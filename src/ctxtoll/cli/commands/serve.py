@@ -1,4 +1,5 @@
 import signal
+import socket
 import threading
 
 import click
@@ -10,6 +11,7 @@ from ctxtoll.files.server import DEFAULT_PORT, HOST, telemetry_port
 from ctxtoll.store.ledger import use_ledger
 from ctxtoll.web.access import address, one_time_address
 from ctxtoll.web.server import claim_port, run_app
+from ctxtoll.web.source import Source
 
 
 @click.command()
@@ -44,48 +46,51 @@ def command(ctx: click.Context, opening: bool, port: int | None, database: str |
       ctxtoll serve --demo --open
       ctxtoll serve --database postgresql://db.example.com/spend --port 8080
     """
-    is_demo = bool(ctx.meta.get("demo"))
+    source = Source(bool(ctx.meta.get("demo")), database, is_public=bool(database and token.strip()))
     if database is not None:
         port = DEFAULT_PORT if port is None else port
-        _vet_team(database, host, port, token := token.strip())
+        _vet_team(source, host, port, token := token.strip())
     elif host != HOST or ctx.get_parameter_source("token") == click.core.ParameterSource.COMMANDLINE:
         raise click.UsageError("--host and --token need --database: your own ledger is served to this machine only.")
     else:
         use_ledger(lambda _: None, note)  # A ledger that cannot be used is better refused now than batch by batch.
     if port is None:  # The demo keeps off telemetry's port, and takes no events: it would throw them away.
-        port = 0 if is_demo else telemetry_port() or DEFAULT_PORT
+        port = 0 if source.demo else telemetry_port() or DEFAULT_PORT
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the key and the demo's files are removed.
-    with claim_port(port, host) as listener:
-        if not listener and database:
-            raise CtxtollError(f"Another ctxtoll is serving on port {port}.", "Choose another with --port.")
-        if not listener:
+    with claim_port(port, host, is_own_ledger=not database) as listener:
+        if listener:
+            _serve(source, listener, host, token, opening)
+        else:
             click.echo(f"ctxtoll is already serving at {address(port)}")
             if opening:
                 _open(port, HOST)
-            return
-        from ctxtoll.web.app import build_app
-        from ctxtoll.web.dashboard import Dashboard
-        from ctxtoll.web.keeper import Keeper
-        from ctxtoll.web.receiver import Receiver
-        from ctxtoll.web.source import Source
-
-        if database:
-            from ctxtoll.web.team import TeamReceiver
-
-        receiver = TeamReceiver(database, token) if database else None if is_demo else Receiver(Keeper())
-        source = Source(is_demo, database, is_public=bool(database and token))
-        port = listener.getsockname()[1]
-        host = HOST if host in ("", "0.0.0.0") else "[::1]" if host == "::" else f"[{host}]" if ":" in host else host
-        click.echo(f"Dashboard: {address(port, host)}")
-        note("Ctrl-C stops it." if is_demo else f"Receiving OTLP at http://{host}:{port}. Ctrl-C stops both.")
-        if opening:  # Some browsers do not return until they are closed.
-            threading.Thread(target=_open, args=[port, host], daemon=True).start()
-        run_app(build_app(Dashboard(source, port), receiver), listener)
 
 
-def _vet_team(database: str, host: str, port: int, token: str) -> None:
+def _serve(source: Source, listener: socket.socket, host: str, token: str, opening: bool) -> None:
+    from ctxtoll.web.app import build_app
+    from ctxtoll.web.dashboard import Dashboard
+    from ctxtoll.web.keeper import Keeper
+    from ctxtoll.web.receiver import Receiver
+
+    receiver = None if source.demo else Receiver(Keeper())
+    if source.database:
+        from ctxtoll.web.team import TeamReceiver
+
+        receiver = TeamReceiver(source.database, token)
+    port = listener.getsockname()[1]
+    host = {"": HOST, "0.0.0.0": HOST, "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+    click.echo(f"Dashboard: {address(port, host)}")
+    note(f"Receiving OTLP at http://{host}:{port}. Ctrl-C stops both." if receiver else "Ctrl-C stops it.")
+    if opening:  # Some browsers do not return until they are closed.
+        threading.Thread(target=_open, args=[port, host], daemon=True).start()
+    run_app(build_app(Dashboard(source, port), receiver), listener)
+
+
+def _vet_team(source: Source, host: str, port: int, token: str) -> None:
     from ctxtoll.web.team import is_loopback
 
+    if source.demo:
+        raise click.UsageError("Choose --demo or --database.")
     if not token and not is_loopback(host):
         hint = "Set CTXTOLL_TOKEN to a long random text, and give it to those who send telemetry."
         raise CtxtollError(f"Listening on {host or 'every address'} needs a token.", hint)
@@ -93,7 +98,7 @@ def _vet_team(database: str, host: str, port: int, token: str) -> None:
         raise CtxtollError("The token has letters that an HTTP header cannot carry.", "Use ASCII only.")
     if port == telemetry_port():
         raise CtxtollError(f"Port {port} is for this machine's own telemetry.", "Choose another with --port.")
-    on_history(lambda _: None, database=database)
+    on_history(lambda _: None, database=source.database)
 
 
 def _open(port: int, host: str) -> None:

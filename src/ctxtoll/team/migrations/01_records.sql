@@ -7,8 +7,10 @@ CREATE TABLE schema_version AS SELECT 0 AS version;
 CREATE TABLE members (member label PRIMARY KEY, login name NOT NULL UNIQUE);
 
 -- The owner needs no entry to push: its role's name serves.
-CREATE FUNCTION me() RETURNS text STABLE LANGUAGE sql
-RETURN coalesce((SELECT member FROM members WHERE login = current_user), current_user::text COLLATE "C");
+CREATE FUNCTION member_of(role name) RETURNS text STABLE LANGUAGE sql
+RETURN coalesce((SELECT member FROM members WHERE login = role), role::text COLLATE "C");
+
+CREATE FUNCTION me() RETURNS text STABLE LANGUAGE sql RETURN member_of(current_user);
 
 CREATE FUNCTION reads_all() RETURNS boolean STABLE LANGUAGE sql
 RETURN pg_has_role({leads_name}, 'USAGE') OR NOT row_security_active('members');

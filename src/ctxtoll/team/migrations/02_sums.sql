@@ -52,11 +52,16 @@ CREATE FUNCTION hold(ids text[]) RETURNS void LANGUAGE sql SECURITY DEFINER SET 
         ON CONFLICT (id) DO UPDATE SET verdict = NULL WHERE false
 $$;
 
--- Members cannot see each other's rows, so two may push one session. Its requests stay with the one who came first.
-CREATE FUNCTION drop_second_copies(ids text[]) RETURNS bigint LANGUAGE plpgsql AS $$ DECLARE dropped bigint; BEGIN
+-- Members cannot see each other's rows, so two may push one session. A request stays with the one who sent it first.
+-- This runs with the owner's rights, so it must delete only the caller's rows, and `current_user` is not the caller.
+CREATE FUNCTION drop_second_copies(ids text[]) RETURNS bigint LANGUAGE plpgsql AS $$ DECLARE
+    caller text := member_of(coalesce(nullif(current_setting('role'), 'none'), session_user));
+    dropped bigint;
+BEGIN
     ids := ARRAY(SELECT id FROM sessions WHERE id = ANY (ids) AND cardinality(members) > 1);
     DELETE FROM requests later USING requests first WHERE later.session_id = ANY (ids) AND first.session_id = ANY (ids)
-        AND (later.session_id, later.key) = (first.session_id, first.key) AND later.lane > first.lane;
+        AND (later.session_id, later.key) = (first.session_id, first.key)
+        AND later.member = caller AND first.member <> caller;
     GET DIAGNOSTICS dropped = ROW_COUNT;
     RETURN dropped;
 END $$;

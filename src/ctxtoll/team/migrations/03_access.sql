@@ -33,7 +33,7 @@ FROM (
 
 REVOKE ALL ON ALL FUNCTIONS IN SCHEMA ctxtoll FROM PUBLIC;
 GRANT USAGE ON SCHEMA ctxtoll TO {members};
-GRANT EXECUTE ON FUNCTION me, reads_all, hold, settle TO {members};
+GRANT EXECUTE ON FUNCTION member_of, me, reads_all, hold, settle TO {members};
 GRANT SELECT ON ALL TABLES IN SCHEMA ctxtoll TO {members};
 GRANT INSERT, UPDATE, DELETE ON pushes, lanes, requests, openings, totals, events TO {members};
 

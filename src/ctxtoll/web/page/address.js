@@ -1,6 +1,6 @@
 // The page's state, which lives in its address: `#/VIEW?since=7d&project=…`.
 
-export const UNFILTERED = { since: null, until: null, project: null };
+export const UNFILTERED = { since: null, until: null, project: null, member: null, machine: null };
 
 export function here() {
   const [, view = "", query] = location.hash.match(/^#\/([^?]*)\??(.*)/) ?? [];

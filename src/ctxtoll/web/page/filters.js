@@ -3,6 +3,7 @@
 import { filters, go } from "./address.js";
 import { download } from "./api.js";
 import { h } from "./dom.js";
+import { capital } from "./format.js";
 import { choice } from "./parts.js";
 
 const RANGES = { "": "All days", today: "Today", "7d": "Last 7 days", "30d": "Last 30 days", "90d": "Last 90 days" };
@@ -18,10 +19,18 @@ export function filterControls(setup) {
     .map((path) => [path, setup.projectName(path)]);
   projects.sort((one, other) => one[1].localeCompare(other[1]));
   return [
+    ["member", "machine"].map(chip),
     choice("project", "Project", [["", "All projects"], ...projects], project, (value) => go({ project: value })),
     choice("range", "Days", Object.entries({ ...RANGES, [CHOSEN]: "Chosen days" }), range, setRange),
     range === CHOSEN && dayRange(since, until),
   ];
+}
+
+/** A team's filter is set by a click on a name, and this takes it off. */
+function chip(filter) {
+  const name = filters()[filter];
+  const onclick = () => go({ [filter]: null });
+  return name && h("button", { onclick, title: `Show every ${filter}` }, `${capital(filter)}: ${name} ×`);
 }
 
 /** Applied by a button, because a date that is half typed is already a date. */

@@ -5,7 +5,7 @@ import { report, takeKey } from "./api.js";
 import { dropUnseenCharts } from "./charts.js";
 import { fill, h } from "./dom.js";
 import { capital, count, shortener } from "./format.js";
-import { clearing, failure, loading, notice } from "./states.js";
+import { clearing, failure, loading, notice, warning } from "./states.js";
 import floor from "./views/floor.js";
 import now from "./views/now.js";
 import savings from "./views/savings.js";
@@ -31,21 +31,19 @@ function frame(view) {
     h("a", { id: `tab-${name}`, href: link(name), "aria-current": name === view ? "page" : null }, capital(name));
   fill(document.querySelector("nav"), setup.views.map(tab));
   document.querySelector("#demo").hidden = !setup.demo;
+  fill(document.querySelector("aside"), setup.warnings.map(warning));
   document.title = `${capital(view)} · ctxtoll`;
   fill(
     document.querySelector("footer"),
     `List prices of ${setup.prices_date}: an index, not your bill. Days are cut in ${setup.timezone}. `,
     setup.history_starts && `History from ${setup.history_starts}. `,
     setup.skipped_lines && `Skipped ${count(setup.skipped_lines, "broken line")}. `,
-    setup.unreadable_files && `Could not read ${count(setup.unreadable_files, "file")}, so totals may be short. `,
-    setup.strange_replies &&
-      `${count(setup.strange_replies, "response")} had no token counts, so totals may be short: upgrade ctxtoll. `,
     `ctxtoll ${setup.version}`,
   );
 }
 
 function nothingYet() {
-  if (!setup.client_folders.length) return notice("Nothing has been pushed yet", "Run `ctxtoll team push URL`.");
+  if (!setup.client_folders.length) return notice("Nothing has been pushed yet", "Reload the page after a push.");
   return notice(
     "No requests are recorded yet",
     `ctxtoll looked in ${setup.client_folders.join(" and ")}. Use Claude Code and come back, or set \`CLAUDE_CONFIG_DIR\` if its files are elsewhere.`,

@@ -20,7 +20,7 @@ export const unpriced = (models) =>
   models.length > 0 &&
   warning(`No price for ${models.join(", ")}: costs leave that out. Add it under \`[prices]\` in config.toml.`);
 
-export const clearing = (view) => h("a.clearing", { href: link(view, UNFILTERED) }, "Show all days and projects");
+export const clearing = (view) => h("a.clearing", { href: link(view, UNFILTERED) }, "Clear the filters");
 
 export const nothingSelected = (view, title = "No requests in this selection") => notice(title, clearing(view));
 

@@ -1,6 +1,6 @@
 // Floor: the context at each session's first reply, over time and by group.
 
-import { filters } from "../address.js";
+import { filters, UNFILTERED, varied } from "../address.js";
 import { auditCard } from "../audit.js";
 import { chart, resolve } from "../charts.js";
 import { h } from "../dom.js";
@@ -25,14 +25,15 @@ export default async function floor({ setup, ask }) {
   );
   if (!overall) return [top, nothingSelected("floor", "No session began in this selection")];
 
-  const group = (title, spreads, nameOf = (key) => key) => {
+  const group = (grouping, spreads, nameOf = (key) => key) => {
     const row = (one) => ({
       name: nameOf(one.key) || "(none)",
       detail: `${one.sessions}×`,
       weight: one.median_tokens,
       figures: [tokens(one.median_tokens)],
+      href: grouping in UNFILTERED && one.key ? varied({ [grouping]: one.key }) : null,
     });
-    return card([title, "median"], barList(spreads.map(row)));
+    return card([`By ${grouping}`, "median"], barList(spreads.map(row)));
   };
   return [
     top,
@@ -60,12 +61,12 @@ export default async function floor({ setup, ask }) {
     setup.can_audit && auditCard(report, setup),
     columns(
       report.by_member.length > 0 && [
-        group("By member", report.by_member.slice(0, TEAM_ROWS)),
-        group("By machine", report.by_machine.slice(0, TEAM_ROWS)),
+        group("member", report.by_member.slice(0, TEAM_ROWS)),
+        group("machine", report.by_machine.slice(0, TEAM_ROWS)),
       ],
-      group("By project", report.by_project.slice(0, ROWS), setup.projectName),
-      group("By client", report.by_client),
-      group("By client version", report.by_version.slice(-ROWS)),
+      group("project", report.by_project.slice(0, ROWS), setup.projectName),
+      group("client", report.by_client),
+      group("client version", report.by_version.slice(-ROWS)),
     ),
   ];
 }

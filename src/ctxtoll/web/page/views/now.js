@@ -2,13 +2,13 @@
 
 import { link } from "../address.js";
 import { fill, h } from "../dom.js";
-import { capital, cost, count, dollars, duration, fixed, folderName, tokens, wholePercent } from "../format.js";
+import { cost, count, dollars, duration, fixed, folderName, tokens, wholePercent } from "../format.js";
 import { card, columns, footnote, heading, meter, stat, stats } from "../parts.js";
 import { shrinkButtons } from "../shrink.js";
 import { failure, notice, prose } from "../states.js";
 
 const LOOK_MS = 3000;
-const TRIPS = { asked: "asked about", refused: "refused", told: "wound down", ended: "ended" };
+const TRIPS = { asked: "asked about %", refused: "refused %", told: "told % to report", ended: "ended %" };
 
 const levelOf = (share, warm, hot) => (share >= hot ? "hot" : share >= warm ? "warm" : "calm");
 const tag = (text, level = "calm") => h(`span.tag.${level}`, text);
@@ -65,8 +65,10 @@ function picture({ watch, guard, today }, setup) {
           )
         : none,
     ),
-    columns(burnCard(watch), guardCard(guard)),
-    guard.budgets.length > 0 && card("Budgets", guard.budgets.map(budget)),
+    columns(
+      guard.budgets.length ? h(".stack", burnCard(watch), card("Budgets", guard.budgets.map(budget))) : burnCard(watch),
+      guardCard(guard),
+    ),
   ];
 }
 
@@ -136,14 +138,17 @@ function guardCard({ at_ms, enabled, paused_until_ms, limits, machine_usd, sessi
   const paused = paused_until_ms && `is paused for ${duration(paused_until_ms - at_ms)}: \`ctxtoll guard resume\``;
   const shown = sessions.filter((row, at) => at === 0 || row.state !== "calm");
   const trip = (one) => {
-    const did = TRIPS[one.action] ? `${TRIPS[one.action]} ${count(one.times, "agent")}` : "you allowed more agents";
-    return footnote(`${duration(at_ms - one.at_ms)} ago, ${one.name}: ${did}. ${capital(one.cause)}`);
+    const did = TRIPS[one.action]?.replace("%", count(one.times, "agent")) ?? "you allowed more agents";
+    const when = at_ms - one.at_ms < 60_000 ? "Just now" : `${duration(at_ms - one.at_ms)} ago`;
+    return h("li", h("div", `${when}, ${one.name}: ${did}`), h(".muted", one.cause));
   };
   return card(
     ["Guard", prose(enabled ? paused || "is on" : "is off: `ctxtoll enable guard`")],
     against("This machine", machine_usd, limits.ask_machine_usd, limits.stop_machine_usd),
     shown.map((row) => against(row.name, row.cost_usd, limits.ask_session_usd, limits.stop_session_usd, row.state)),
-    trips.toReversed().map(trip),
+    trips.length > 0 && [h("h3", "Trips"), h("ul.trips", trips.toReversed().map(trip))],
+    sessions.some((row) => ["asking", "stopping"].includes(row.state)) &&
+      footnote(prose("To lift the limits for a while: `ctxtoll guard pause`")),
   );
 }
 
@@ -153,7 +158,7 @@ function budget(use) {
     ".limit",
     h(
       ".line",
-      h("strong", dollars(use.spent_usd)),
+      h("strong", dollars(use.spent_usd), use.unpriced_requests && "+"),
       h("span.clip", use.name),
       use.state !== "ok" && tag(use.state, level),
     ),

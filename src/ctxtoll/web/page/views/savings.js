@@ -21,7 +21,9 @@ export default async function savings({ setup, ask }) {
   const waiting = "Replaying every session under each policy. Later replays take only what is new.";
   const advice = h(".stack");
   const drawReplay = (replay) => {
-    const steps = replay.best.map((step) => h("li", h("span", step.title), command(step.command)));
+    const steps = replay.best.map((step) =>
+      h("li", h("span", step.title), step.catch && h("span.muted", step.catch), command(step.command)),
+    );
     fill(advice, steps.length && card(["Best for you", "the steps, from the replay"], h("ul.advice", steps)));
     return replayed(replay);
   };

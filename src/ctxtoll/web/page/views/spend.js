@@ -1,6 +1,6 @@
 // Spend: each day's cost, stacked in one of several ways, with hidden spend on top.
 
-import { filters, remember, varied } from "../address.js";
+import { filters, remember, UNFILTERED, varied } from "../address.js";
 import { chart, dropUnseenCharts, hatching, resolve, spotlighting } from "../charts.js";
 import { fill, h } from "../dom.js";
 import { exportButton, filterControls } from "../filters.js";
@@ -12,6 +12,7 @@ import {
   columns,
   disclosure,
   footnote,
+  gauged,
   heading,
   segments,
   stat,
@@ -51,8 +52,9 @@ export default async function spend({ setup, state, ask }) {
       h(".card-head", h("h2", "Each day"), h(".controls", segments("Stack by", names, by, restack))),
       picture,
     ),
+    report.hidden.groups.length > 0 && members(report.hidden.groups),
     columns(
-      setup.groupings.map((grouping) => breakdown(report, grouping)),
+      setup.groupings.map((grouping) => grouping !== "member" && breakdown(report, grouping)),
       hiddenCard(report.hidden),
     ),
   ];
@@ -116,6 +118,25 @@ function daily(report, by) {
   return [frame, h("ul.legend", stack.map(key)), disclosure("As a table", figures)];
 }
 
+/** Every member, where a stack has room for only the dearest. */
+function members(groups) {
+  const dearestFirst = groups.toSorted((one, other) => other.totals.cost_usd - one.totals.cost_usd);
+  const most = dearestFirst[0].totals.cost_usd || 1;
+  return card(
+    "By member",
+    table(
+      [
+        ["Member", ({ key }) => h("a.clip", { href: varied({ member: key }) }, key), "grow"],
+        ["In transcripts", ({ totals }) => dollars(totals.visible_usd), "right wide"],
+        ["Hidden", ({ totals }) => dollars(totals.hidden_usd), "right"],
+        ["Hidden share", ({ totals }) => percent(totals.hidden_share), "right wide"],
+        ["Total", ({ totals }) => gauged(dollars(totals.cost_usd), totals.cost_usd / most), "right gauge"],
+      ],
+      dearestFirst,
+    ),
+  );
+}
+
 function breakdown(report, grouping) {
   const row = (series) => ({
     name: series.name,
@@ -123,9 +144,10 @@ function breakdown(report, grouping) {
     weight: series.cost_usd,
     colour: series.colour,
     figures: [dollars(series.cost_usd), series.cost_usd ? wholePercent(series.cost_usd / report.totals.cost_usd) : ""],
-    href: grouping === "project" && series.key ? varied({ project: series.key }) : null,
+    href: grouping in UNFILTERED && series.key ? varied({ [grouping]: series.key }) : null,
   });
-  return card(`By ${grouping}`, barList(report.stacks[grouping].map(row)));
+  const stack = report.stacks[grouping];
+  return stack.length > 0 && card(`By ${grouping}`, barList(stack.map(row)));
 }
 
 function hiddenCard({ rows, totals, sessions, came_back, telemetry_on, last_event_ms }) {
