@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TypeVar
 
+import click
 import msgspec
 
 from ctxtoll.core.units import count, printable
@@ -47,6 +48,8 @@ def on_history(work: Callable[[History], T], query: Query | None = None, databas
     if database is None:
         with ExitStack() as stack:
             result = use_history(noted, note, _late_progress(stack) if sys.stderr.isatty() else None, asked.timezone)
+    elif click.get_current_context().meta.get("demo"):
+        raise click.UsageError("Choose --demo or --database, not both.")
     else:
         from ctxtoll.reports.team import use_team_history
 
@@ -78,19 +81,29 @@ def _late_progress(stack: ExitStack) -> Progress:
 
 
 def _notes(history: History, query: Query) -> list[str]:
+    if history.is_team:
+        from ctxtoll.reports.team import team_notes
+
+        notes = team_notes(history, query)
+    else:
+        notes = _reading_notes(history)
+    if query.project and history_span(history.ledger) and select(history, query).projects == ():
+        notes.append(f"No project matches {query.project!r}. `ctxtoll usage project` lists them.")
+    return notes
+
+
+def _reading_notes(history: History) -> list[str]:
     notes = []
-    is_empty = not history_span(history.ledger)
-    if is_empty and history.is_team:
-        notes.append("No session has been pushed that this role may read. Run: ctxtoll team push URL")
-    elif is_empty:
+    if not history_span(history.ledger):
         found = "No requests are recorded yet in" if history.update.transcripts else "No Claude Code transcripts are in"
         notes.append(
             f"{found} {' or '.join(client_folders())}.\n"
             "If they are elsewhere, set CLAUDE_CONFIG_DIR. To see ctxtoll on generated data, run: ctxtoll --demo"
         )
-    elif select(history, query).projects == ():
-        notes.append(f"No project matches {query.project!r}. `ctxtoll usage project` lists them.")
-    if not history.is_team and (skipped := load_skipped_lines(history.ledger)):
+    if strange := history.update.strange_replies:
+        lines = count(strange, "transcript line")
+        notes.append(f"The usual token counts are missing from {lines}, so totals are short. Run `ctxtoll doctor`.")
+    if skipped := load_skipped_lines(history.ledger):
         others = f" and {count(len(skipped) - 1, 'other file')}" if len(skipped) > 1 else ""
         notes.append(f"Skipped {count(sum(skipped.values()), 'broken line')} in {min(skipped)}{others}.")
     if unreadable := history.update.unreadable:

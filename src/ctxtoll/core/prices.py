@@ -102,3 +102,8 @@ class PriceTable:
             entry = self._entries.get(plain_model(model), {})
             self._found[model] = Price(entry) if "input" in entry and "output" in entry else None
         return self._found[model]
+
+    def tier(self, model: str) -> tuple[int, int]:
+        """Above how many tokens, and until when, the model's requests are long."""
+        price = self.find(model)
+        return (price.tier_above_tokens, price.tier_until_ms) if price else (NEVER, NEVER)

@@ -8,6 +8,8 @@ from ctxtoll.core.events import CostRecord, Event
 # hundreds of thousands cross a pipe and go straight into SQLite. `write` includes `write_1h`.
 Request = tuple[str, str, int, int, int, int, int, int, int, int]
 
+UNKNOWN_MODEL = "unknown"
+
 
 class Lane(Struct, frozen=True, gc=False):
     """What a run of requests has in common. `agent_id` is empty for the main conversation."""

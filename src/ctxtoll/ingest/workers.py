@@ -4,7 +4,10 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ctxtoll.core.errors import CtxtollError
@@ -20,6 +23,10 @@ _CAN_FORK = sys.platform == "linux"
 BYTES_PER_WORKER = (16 if _CAN_FORK else 128) << 20
 # One writer cannot keep up with more, and each costs memory.
 _MAX_WORKERS = 8
+# Opening a file takes as long as reading this much of it.
+_OPENING_BYTES = 50_000
+# A message costs more than a small file, but one that overfills the pipe makes its worker wait.
+_BATCH_SECONDS = 0.005
 
 
 def _cores() -> int:
@@ -30,7 +37,8 @@ def _cores() -> int:
 
 def fan_out(work: Callable[[Job], Iterator[Result]], jobs: Sequence[tuple[int, Job]]) -> Iterator[Result]:
     """Yield all that `work` yields for each job, given with its size in bytes. One job's results keep their order."""
-    count = min(_cores(), _MAX_WORKERS, len(jobs), sum(size for size, _ in jobs) // BYTES_PER_WORKER)
+    load = sum(size + _OPENING_BYTES for size, _ in jobs)
+    count = min(_cores(), _MAX_WORKERS, len(jobs), load // BYTES_PER_WORKER)
     if count < 2 or threading.active_count() > 1:  # A fork would copy other threads' locks, held.
         for _, job in jobs:
             yield from work(job)
@@ -52,10 +60,10 @@ def fan_out(work: Callable[[Job], Iterator[Result]], jobs: Sequence[tuple[int, J
         running = list(workers)
         while running:
             for receiver in wait(running):
-                if (result := _receive(receiver)) is None:
+                results, is_last = _receive(receiver)
+                yield from results
+                if is_last:
                     running.remove(receiver)
-                else:
-                    yield result
     finally:
         for receiver, process in workers.items():
             receiver.close()
@@ -69,7 +77,7 @@ def _share_out(jobs: Sequence[tuple[int, Job]], count: int) -> list[list[Job]]:
     for size, job in sorted(jobs, key=lambda sized: -sized[0]):
         lightest = loads.index(min(loads))
         shares[lightest].append(job)
-        loads[lightest] += size + 50_000  # Opening a file takes as long as reading this much of it.
+        loads[lightest] += size + _OPENING_BYTES
     return shares
 
 
@@ -86,10 +94,11 @@ def _serve(
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     for receiver in inherited:
         receiver.close()  # Or a send would never learn that the parent is gone.
-    try:
-        for job in jobs:
-            for result in work(job):
-                sender.send(result)
-        sender.send(None)
-    except ConnectionError:
-        pass
+    results, sent = [], time.monotonic()
+    with suppress(ConnectionError):
+        for result in chain.from_iterable(map(work, jobs)):
+            results.append(result)
+            if time.monotonic() - sent > _BATCH_SECONDS:
+                sender.send((results, False))
+                results, sent = [], time.monotonic()
+        sender.send((results, True))

@@ -123,7 +123,7 @@ def _group(history: History, selection: Selection, kind: str) -> dict[Any, dict[
     if kind in _COLUMNS:
         column, key_of = _COLUMNS[kind], str
     elif kind == "blocks":
-        column, key_of = f"at_ms - at_ms % {HOUR_MS}", _block_starts(history).__getitem__
+        column, key_of = f"at_ms - at_ms % {HOUR_MS}", _block_finder(history)
     else:
         periods: dict[str, Callable[[int], date]] = {
             "daily": day_numbered,
@@ -137,8 +137,8 @@ def _group(history: History, selection: Selection, kind: str) -> dict[Any, dict[
     return dict(groups)
 
 
-def _block_starts(history: History) -> dict[int, int]:
-    """The block of each hour with a request. A block opens on the hour of the first request outside any other.
+def _block_finder(history: History) -> Callable[[int], int]:
+    """Finds the start of an hour's block. A block opens on the hour of the first request outside any other.
 
     The quota is one for all projects, so no filter moves a boundary.
     """
@@ -147,7 +147,8 @@ def _block_starts(history: History) -> dict[int, int]:
         if hour_ms >= start_ms + BLOCK_MS:
             start_ms = hour_ms
         starts[hour_ms] = start_ms
-    return starts
+    # Another process may add a request meanwhile.
+    return lambda hour_ms: starts.get(hour_ms, start_ms if 0 <= hour_ms - start_ms < BLOCK_MS else hour_ms)
 
 
 def _describer(history: History, kind: str, selection: Selection) -> Callable[[Any, Tally], Row]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from itertools import takewhile
 
 from msgspec import Struct
 
@@ -25,7 +26,10 @@ def project_folders(client_folders: list[str]) -> list[str]:
 
 
 def stamp_of(status: os.stat_result) -> str:
-    """Differs whenever the file does. The change time catches tools that put the modification time back."""
+    """Differs whenever the file does. The change time catches tools that put the modification time back.
+
+    Give it the status of a path: on Windows that of an open file has another change time.
+    """
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
@@ -65,8 +69,9 @@ def identify(path: str) -> tuple[str, str]:
     """The session and the agent that a transcript's place implies. The main conversation has no agent."""
     *folders, name = path.removesuffix(".jsonl").split(os.sep)
     agent_id = name.removeprefix("agent-")
-    if "subagents" in folders[-4:]:
-        return folders[-2 - folders[::-1].index("subagents")], agent_id
+    upwards = list(takewhile("projects".__ne__, reversed(folders[-5:])))
+    if "subagents" in upwards[:-1]:
+        return upwards[upwards.index("subagents") + 1], agent_id
     return name, agent_id if agent_id != name else ""
 
 

@@ -118,7 +118,8 @@ class LineDecoder(Generic[T]):
         if self._marker and end - start > 1 << 16:
             from stringzilla import find  # Several times quicker than bytes.find.
 
-            position = start
+            # The first record with a working directory says when and where it all began, however long it is.
+            position = block.find(b"\n", max(start, block.find(b'"cwd"', start, end)), end) + 1 or end
             # Striding finds the long lines without visiting each short one.
             while (line_end := block.find(b"\n", probe := position + _LONG_LINE_BYTES, end)) >= 0:
                 line_start = block.rfind(b"\n", position, probe) + 1 or position

@@ -8,7 +8,7 @@ import os
 from msgspec import Struct
 
 from ctxtoll.core.events import UNNAMED_SOURCE, Event, key_without_request_id
-from ctxtoll.core.reading import Cursor, Reading, Session
+from ctxtoll.core.reading import UNKNOWN_MODEL, Cursor, Reading, Session
 from ctxtoll.sources.folders import identify, stamp_of
 from ctxtoll.sources.lines import LineDecoder, blocks
 from ctxtoll.sources.records import Usage
@@ -39,11 +39,11 @@ class _Line(Struct, rename="camel"):
 def read_model_calls(path: str) -> Reading:
     """The whole file, each time that it changes: it is small, and a call's lines may arrive apart."""
     decoder = LineDecoder(_Line, ["attachment"])
+    status = os.stat(path)
     with open(path, "rb", buffering=0) as file:
-        status = os.fstat(file.fileno())
         cuts = blocks(file, 0, status.st_size)
         lines = [line for block, start, end, _ in cuts for line in decoder.decode(block, start, end)]
-    session, model = Session(identify(path)[0]), "unknown"
+    session, model = Session(identify(path)[0]), UNKNOWN_MODEL
     models: dict[str | None, str] = {}
     events = []
     for line in lines:

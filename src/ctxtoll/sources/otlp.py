@@ -15,17 +15,17 @@ from msgspec import Struct
 
 from ctxtoll.core.errors import CtxtollError
 from ctxtoll.core.events import UNNAMED_SOURCE, Event, key_without_request_id
+from ctxtoll.core.reading import UNKNOWN_MODEL
 from ctxtoll.core.units import now_ms, printable
 from ctxtoll.sources.lines import mend
-from ctxtoll.sources.requests import parse_time_ms
+from ctxtoll.sources.records import MAX_TOKENS
+from ctxtoll.sources.requests import EARLIEST_MS, LATEST_MS, parse_time_ms
 
 MAX_BATCH_BYTES = 20 << 20
 
 _EVENT_NAMES = ("api_request", "claude_code.api_request")
 _COUNTS = ("input_tokens", "output_tokens", "cache_creation_tokens", "cache_read_tokens")
-_MAX_TOKENS = 10**12
 _MAX_NAME_CHARS = 200
-_YEAR_2000_MS, _YEAR_2100_MS = 946_684_800_000, 4_102_444_800_000
 
 
 class MalformedBatchError(CtxtollError):
@@ -62,6 +62,7 @@ class _Resource(Struct, gc=False):
 
 class _Record(_Resource, rename="camel"):
     time_unix_nano: int | float | None = None
+    observed_time_unix_nano: int | float | None = None
     event_name: str | None = None
     body: _Value | None = None
 
@@ -129,7 +130,8 @@ def _batch_of(export: Any) -> Batch:
     batch = Batch()
     for record, fields in _api_requests(export):
         try:
-            batch.events.append(_event_of(fields, int(record.time_unix_nano or 0) // 1_000_000))
+            record_ns = record.time_unix_nano or record.observed_time_unix_nano or 0
+            batch.events.append(_event_of(fields, int(record_ns) // 1_000_000))
         except (ValueError, OverflowError):
             batch.unreadable += 1
     return batch
@@ -159,25 +161,25 @@ def _event_of(fields: dict[str, Any], record_ms: int) -> Event:
         return printable(str(fields.get(name) or "")[:_MAX_NAME_CHARS])
 
     def number(name: str) -> int:
-        if not 0 <= (value := float(fields.get(name) or 0)) <= _MAX_TOKENS:
+        if not 0 <= (value := float(fields.get(name) or 0)) <= MAX_TOKENS:
             raise ValueError(name)
         return int(value)
 
     request_id, session_id, source = text("request_id"), text("session.id"), text("query_source") or UNNAMED_SOURCE
     at_ms = parse_time_ms(text("event.timestamp")) or record_ms or (now_ms() if request_id else 0)
-    if not _YEAR_2000_MS < at_ms < _YEAR_2100_MS or fields.keys().isdisjoint(_COUNTS):
+    if not EARLIEST_MS < at_ms < LATEST_MS or fields.keys().isdisjoint(_COUNTS):
         raise ValueError("no time, or no counts")
     fresh, output, write, read = map(number, _COUNTS)
     write_1h = number("cache_creation_1h_tokens")
     write = max(write, write_1h + number("cache_creation_5m_tokens"))
-    occasion = f"{at_ms}:{text('event.sequence')}"
+    occasion = f"{at_ms}:{number('event.sequence')}"
     return Event(
         request_id or key_without_request_id(session_id, source, (fresh, output, write, read), occasion),
         bool(request_id),
         session_id,
         at_ms,
         source,
-        text("model") or "unknown",
+        text("model") or UNKNOWN_MODEL,
         text("service.version") or text("app.version"),
         fast=text("speed") == "fast",
         us_only=False,

@@ -4,8 +4,9 @@ from typing import Annotated
 
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
-# Gateways write null for a count that they lack. The ceiling keeps sums within SQLite's integers.
-Tokens = Annotated[int, Meta(ge=0, le=10**12)] | None
+MAX_TOKENS = 10**12  # Keeps sums within SQLite's integers.
+# Gateways write null for a count that they lack.
+Tokens = Annotated[int, Meta(ge=0, le=MAX_TOKENS)] | None
 
 SYNTHETIC_MODEL = "<synthetic>"
 

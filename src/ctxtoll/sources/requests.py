@@ -11,7 +11,7 @@ from msgspec import UNSET
 
 from ctxtoll.core.events import CostRecord
 from ctxtoll.core.prices import NEVER
-from ctxtoll.core.reading import Lane, Opening, Request, Session, Thread
+from ctxtoll.core.reading import UNKNOWN_MODEL, Lane, Opening, Request, Session, Thread
 from ctxtoll.sources.folders import project_of
 from ctxtoll.sources.records import SYNTHETIC_MODEL, Message, ModelUsage, Progress, Record, Usage
 
@@ -21,7 +21,7 @@ NEEDED_KINDS = frozenset(["assistant", "progress", "system", "cost-state", "cust
 MARKER = b'okens"'
 
 _UNNAMED_AGENT = "sidechain"
-_EARLIEST_MS, _LATEST_MS = 946_684_800_000, 4_102_444_800_000  # The years 2000 and 2100.
+EARLIEST_MS, LATEST_MS = 946_684_800_000, 4_102_444_800_000  # The years 2000 and 2100.
 
 
 def parse_time_ms(timestamp: str | None) -> int:
@@ -31,7 +31,7 @@ def parse_time_ms(timestamp: str | None) -> int:
     except ValueError:
         return 0
     at_ms = round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
-    return at_ms if _EARLIEST_MS < at_ms < _LATEST_MS else 0
+    return at_ms if EARLIEST_MS < at_ms < LATEST_MS else 0
 
 
 def counts_of(usage: Usage) -> tuple[int, int, int, int, int, int]:
@@ -82,7 +82,7 @@ class Collector:
                 # Most responses fill several lines that say the same.
                 if (message := record.message) != previous and type(message) is Message:
                     self._add_response(record, message, record)
-                    previous = message if message.id else None
+                    previous = message if message.id and record.timestamp else None
             elif kind not in NEEDED_KINDS:
                 continue
             elif kind == "progress":
@@ -96,7 +96,7 @@ class Collector:
                 self._add_cost_record(record)
             else:
                 self.session.custom_title = record.custom_title or self.session.custom_title
-                self.session.title = record.ai_title or self.session.title or record.agent_name
+                self.session.title = record.ai_title or record.agent_name or self.session.title
         if self.cost_records and (last := self.cost_records[-1]).resumed_ms == NEVER:
             after = takewhile(lambda record: record.type != "cost-state", reversed(records))
             if times := [record.timestamp for record in after if record.timestamp]:
@@ -172,7 +172,7 @@ class Collector:
         key = message.id or request_id or str(at_ms)
         agent_id = self._agent_of(place)
         session_id = place.session_id or self.session.id
-        model = message.model or "unknown"
+        model = message.model or UNKNOWN_MODEL
         fast = usage.speed == "fast"
         # A fork's copied lines name the session that paid for them.
         payer = place.request_session_id or session_id
@@ -187,7 +187,7 @@ class Collector:
             rows.append((key, request_id, at_ms, output, *counts))
         for index, step in enumerate(usage.iterations or ()):
             if step.type == "advisor_message":
-                advisor = Lane(payer, agent_id, lane.branch, step.model or "unknown", False, lane.us_only)
+                advisor = Lane(payer, agent_id, lane.branch, step.model or UNKNOWN_MODEL, False, lane.us_only)
                 row = (f"{key}/advisor/{index}", request_id, at_ms, step.output_tokens or 0, *counts_of(step))
                 self.requests.setdefault(advisor, []).append(row)
 

@@ -25,11 +25,11 @@ def _decoder() -> LineDecoder[Record]:
     return LineDecoder(Record, NEEDED_KINDS, MARKER)
 
 
-def _fingerprint(file: BinaryIO, offset: int) -> int:
+def _fingerprint(file: BinaryIO, inode: int, offset: int) -> int:
     """Of the file's identity, its first bytes, and those just before the offset."""
     length = min(offset, _FINGERPRINT_BYTES)
-    checksum = zlib.crc32(b"%d" % os.fstat(file.fileno()).st_ino)
-    for position in 0, offset - length:
+    checksum = zlib.crc32(b"%d" % inode)
+    for position in sorted({0, offset - length}):
         file.seek(position)
         checksum = zlib.crc32(file.read(length), checksum)
     return checksum
@@ -37,10 +37,11 @@ def _fingerprint(file: BinaryIO, offset: int) -> int:
 
 def read_new(cursor: Cursor) -> Iterator[Reading]:
     """What follows the cursor, in stretches small enough to keep memory flat. Each carries the cursor after it."""
+    status = os.stat(cursor.path)
     with open(cursor.path, "rb", buffering=0) as file:
-        status = os.fstat(file.fileno())
         # A file that changed without growing was edited somewhere, perhaps far from both fingerprints.
-        if status.st_size <= cursor.offset or _fingerprint(file, cursor.offset) != cursor.fingerprint:
+        has_grown = 0 < cursor.offset < status.st_size
+        if not has_grown or _fingerprint(file, status.st_ino, cursor.offset) != cursor.fingerprint:
             cursor = Cursor(cursor.path)
         session_id, agent_id = identify(cursor.path)
         decoder = _decoder()
@@ -62,7 +63,7 @@ def read_new(cursor: Cursor) -> Iterator[Reading]:
                 before.path,
                 stamp,
                 offset,
-                _fingerprint(file, offset),
+                _fingerprint(file, status.st_ino, offset),
                 before.skipped_lines + decoder.broken_lines + undated_lines,
                 before.began_ms or collector.began_ms,
                 before.strange_replies + collector.strange_replies,

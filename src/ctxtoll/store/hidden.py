@@ -49,9 +49,6 @@ _SAVE_REMAINDER = f"""
 
 
 def settle_hidden(ledger: Ledger, prices: PriceTable) -> None:
-    def tier(model: str) -> tuple[int, int]:
-        return (price.tier_above_tokens, price.tier_until_ms) if (price := prices.find(model)) else (NEVER, NEVER)
-
     def work() -> None:
         ledger.execute(_MARK_RELATED)
         if last_heard_ms(ledger):
@@ -67,11 +64,12 @@ def settle_hidden(ledger: Ledger, prices: PriceTable) -> None:
             _match_by_counts(ledger, session_id)
             _judge(ledger, session_id)
         models = ledger.execute(f"SELECT DISTINCT model FROM events WHERE session_id IN {_MARKED}").fetchall()
-        ledger.executemany("REPLACE INTO event_tiers VALUES (?, ?, ?)", [(name, *tier(name)) for (name,) in models])
+        tiers = [(name, *prices.tier(name)) for (name,) in models]
+        ledger.executemany("REPLACE INTO event_tiers VALUES (?, ?, ?)", tiers)
         ledger.execute(_SUM)
 
     for model, above_tokens, until_ms in ledger.execute("SELECT * FROM event_tiers").fetchall():
-        if (above_tokens, until_ms) != tier(model):
+        if (above_tokens, until_ms) != prices.tier(model):
             mark = f"INSERT OR IGNORE INTO unsettled SELECT '{HIDDEN}', session_id FROM events WHERE model = ?"
             ledger.execute(mark, [model])
     settle(ledger, HIDDEN, work)

@@ -3,12 +3,12 @@
 import os
 from typing import Any
 
-from msgspec import json
+from msgspec import Struct, json
 from msgspec.structs import astuple
 
 from ctxtoll.core.calendar import QUARTER_MS
 from ctxtoll.core.prices import NEVER, PriceTable
-from ctxtoll.core.reading import Cursor, Lane, Reading, Request
+from ctxtoll.core.reading import UNKNOWN_MODEL, Cursor, Lane, Reading, Request
 from ctxtoll.store.events import add_events
 from ctxtoll.store.ledger import Ledger
 from ctxtoll.store.settling import FLOOR, HIDDEN
@@ -48,6 +48,11 @@ _SAVE_COST_RECORD = """
         nullif(?3, 0), (SELECT at_ms FROM threads WHERE session_id = ?1 AND agent_id = '' AND NOT ?6), ?2
     ), ?4, ?5)
 """
+_FIND = """
+    SELECT session_id, agent_id, branch, model, fast, us_only, claim, requests.*
+    FROM requests JOIN lanes ON id = lane WHERE key = ?
+"""
+_IN_LANE = "SELECT * FROM requests WHERE lane = ? AND at_ms BETWEEN ? AND ?"
 _RESUME = f"UPDATE cost_records SET resumed_ms = ? WHERE session_id = ? AND resumed_ms = {NEVER}"
 _UNSETTLE = f"INSERT OR IGNORE INTO unsettled VALUES ('{HIDDEN}', ?1), ('{FLOOR}', ?1)"
 _ROLL_UP = f"""
@@ -69,6 +74,23 @@ def load_cursor(ledger: Ledger, path: str) -> Cursor:
 
 def count_strange_replies(ledger: Ledger) -> int:
     return int(ledger.execute("SELECT total(strange_replies) FROM cursors").fetchone()[0])
+
+
+class _Copy(Struct, gc=False):
+    """A response as one lane has it. `row` is the lane's id, then the request."""
+
+    lane: Lane
+    claim: str
+    row: tuple[Any, ...]
+
+    def outranks(self, other: "_Copy") -> bool:
+        if (self.lane.session_id, self.lane.agent_id) != (other.lane.session_id, other.lane.agent_id):
+            return self.claim < other.claim
+        return self._rank_at_home() <= other._rank_at_home()
+
+    def _rank_at_home(self) -> tuple[bool, bool, bool, int]:
+        """The lines of one response can disagree: a late one may add the speed, or be on another branch."""
+        return self.lane.model == UNKNOWN_MODEL, not self.lane.fast, not self.lane.us_only, self.row[3]
 
 
 class Writer:
@@ -105,16 +127,12 @@ class Writer:
         """Sum again the lanes whose long-context threshold has changed in the price table."""
         in_use = self._ledger.execute("SELECT DISTINCT model, tier_above_tokens, tier_until_ms FROM lanes").fetchall()
         for model, *tier in in_use:
-            if tier != (current := self._tier(model)):
+            if tuple(tier) != (current := self._prices.tier(model)):
                 self._begin()
                 change = "UPDATE lanes SET tier_above_tokens = ?, tier_until_ms = ? WHERE model = ? RETURNING *"
                 for lane_id, session_id, *_ in self._ledger.execute(change, [*current, model]).fetchall():
                     self._mark_stale(lane_id, 0)
                     self._changed_sessions.add(session_id)
-
-    def _tier(self, model: str) -> list[int]:
-        price = self._prices.find(model)
-        return [price.tier_above_tokens, price.tier_until_ms] if price else [NEVER, NEVER]
 
     def add(self, reading: Reading) -> None:
         self._begin()
@@ -149,38 +167,40 @@ class Writer:
                 execute(_SAVE_OPENING, (session_id, opening.agent_id, *facts))
 
     def _add_requests(self, lane: Lane, requests: list[Request], reading: Reading) -> None:
-        # Of two lanes that hold one response, the smaller claim is taken for the original: the main
+        # Of two conversations that hold one response, the smaller claim is taken for the original: the main
         # conversation before a subagent, then the file that began first, then the one that ended first.
         began_ms, ended_ms = reading.cursor.began_ms, reading.session.last_ms
         claim = f"{bool(lane.agent_id):d}{began_ms:013}{ended_ms:013}{lane.session_id}"
-        lane_id, claim = self._ledger.execute(_SAVE_LANE, (*astuple(lane), claim, *self._tier(lane.model))).fetchone()
-        self._mark_stale(lane_id, min([request[2] for request in requests]))
-        insert = f"INSERT OR IGNORE INTO requests VALUES ({lane_id}, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        if self._ledger.executemany(insert, requests).rowcount < len(requests):
-            for request in requests:
-                self._merge(lane_id, claim, request)
+        tier = self._prices.tier(lane.model)
+        lane_id, claim = self._ledger.execute(_SAVE_LANE, (*astuple(lane), claim, *tier)).fetchone()
+        first_ms = min([request[2] for request in requests])
+        self._mark_stale(lane_id, first_ms)
+        insert = "INSERT OR IGNORE INTO requests VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        rows = [(lane_id, *request) for request in requests]
+        if self._ledger.executemany(insert, rows).rowcount < len(rows):
+            stored = set(self._ledger.execute(_IN_LANE, (lane_id, first_ms, max([row[3] for row in rows]))))
+            for row in rows:
+                if row not in stored:
+                    self._merge(_Copy(lane, claim, row))
 
-    def _merge(self, lane_id: int, claim: str, new: Request) -> None:
+    def _find(self, key: str) -> _Copy | None:
+        found = self._ledger.execute(_FIND, [key]).fetchone()
+        return _Copy(Lane(*found[:6]), found[6], found[7:]) if found else None
+
+    def _merge(self, new: _Copy) -> None:
         """The one rule for copies of a response: one row per message id, with each count at its highest."""
-        find = "SELECT claim, session_id, requests.* FROM requests JOIN lanes ON id = lane WHERE key = ?"
-        key = new[0]
-        found = self._ledger.execute(find, [key]).fetchone()
-        if _are_different_requests(found[3:], new):
-            key = _relay_key(new)
-            found = self._ledger.execute(find, [key]).fetchone()
-        row: tuple[Any, ...] = (lane_id, key, *new[1:])
-        if found:
-            stored_claim, stored = found[0], found[2:]
-            if stored == row:
-                return
-            owner, other = (row, stored) if claim < stored_claim else (stored, row)
-            row = (owner[0], key, owner[2] or other[2], min(stored[3], row[3]), *map(max, stored[4:], row[4:]))
-            if stored == row:
-                return
-            self._mark_stale(stored[0], row[3])
-            self._changed_sessions.add(found[1])
-        self._mark_stale(row[0], row[3])
-        self._ledger.execute("INSERT OR REPLACE INTO requests VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+        key = new.row[1]
+        stored = self._find(key)
+        if stored and _are_different_requests(stored.row[1:], new.row[1:]):
+            stored = self._find(key := _relay_key(new.row[1:]))
+        old = stored or new
+        owner, other = (new.row, old.row) if new.outranks(old) else (old.row, new.row)
+        row = (owner[0], key, owner[2] or other[2], min(owner[3], other[3]), *map(max, owner[4:], other[4:]))
+        if not stored or row != stored.row:
+            self._ledger.execute("INSERT OR REPLACE INTO requests VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+            self._mark_stale(row[0], row[3])
+            self._mark_stale(old.row[0], row[3])
+            self._changed_sessions.add(old.lane.session_id)
 
     def _mark_stale(self, lane_id: int, from_ms: int) -> None:
         self._stale_from_ms[lane_id] = min(from_ms, self._stale_from_ms.get(lane_id, from_ms))
