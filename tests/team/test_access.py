@@ -239,7 +239,12 @@ def test_local_use_needs_neither_psycopg_nor_the_database(home):
 
 def test_the_manuals_sql_works(home, team, urls):
     manual = (Path(__file__).parents[2] / "docs" / "team.md").read_text(encoding="utf-8")
-    for_grafana, partitioning = re.findall(r"```sql\n(.*?)```", manual, re.DOTALL)
+    last_heard, for_grafana, partitioning = re.findall(r"```sql\n(.*?)```", manual, re.DOTALL)
+    assert [(name, bool(at)) for name, at in query(urls["lead"], last_heard)] == [
+        ("lead", False),
+        ("ana", True),
+        ("ben", True),
+    ]
     query(team.url, partitioning.replace('"spend:', f'"{team.name}:'))
     home.session().add(response(at=ago(60)))
     assert push(home, urls["ana"], "desk").new_requests == 1

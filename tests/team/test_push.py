@@ -1,7 +1,6 @@
 """Pushing: again, from several machines, at once, and with what it leaves behind."""
 
 import json
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,6 +8,7 @@ import pytest
 from ctxtoll.reports.floor import floor_report
 from ctxtoll.reports.hidden import hidden_report
 from ctxtoll.reports.usage import usage
+from tests.support.client_sessions import wait_until
 from tests.support.home import prompt, response
 from tests.support.otlp import cost_state, event, hear
 from tests.support.postgres import query
@@ -124,8 +124,8 @@ def test_a_lost_ledger_takes_nothing_from_the_team(home, team):
 def test_names_that_postgresql_cannot_hold_stop_no_push(home, team):
     odd = [response(id="a\0b", model="x\0'%s?"), response(id="".join(map(str, range(9000)))), response(id="\\N\t")]
     home.session(cwd="/code/it's 100%?").add(*odd)
-    assert push(home, team.url).new_requests == 3
-    assert on_team(team.url, usage, "daily", project="it's 100%?").totals.requests == 3
+    assert push(home, team.url, "caf\udce9").new_requests == 3
+    assert on_team(team.url, usage, "daily", project="it's 100%?", machine="caf\udce9").totals.requests == 3
 
 
 def test_pushes_at_once_with_forks_between_them_give_exact_totals(home, team):
@@ -156,9 +156,7 @@ def test_a_push_killed_in_mid_transaction_leaves_nothing_and_is_repeated(home, t
     with psycopg.connect(team.url) as blocker:
         blocker.execute("LOCK ctxtoll.quarters")
         with home.start("team", "push", team.url) as process:
-            while not query(team.url, "SELECT 1 FROM pg_locks WHERE NOT granted"):
-                assert process.poll() is None
-                time.sleep(0.05)
+            wait_until(lambda: query(team.url, "SELECT 1 FROM pg_locks WHERE NOT granted"))
             process.kill()
     assert query(team.url, "SELECT count(*) FROM requests") == [(0,)]
     assert push(home, team.url).new_requests == 2
@@ -194,9 +192,6 @@ def test_the_end_of_a_session_pushes_without_holding_up_the_client(home, team, c
     with psycopg.connect(team.url) as blocker:
         blocker.execute("LOCK ctxtoll.pushes")
         client.run("Go.")  # It ends though no push can.
-    deadline = time.monotonic() + 60
-    while not (found := requests_by(team.url, "machine")) and time.monotonic() < deadline:
-        time.sleep(0.2)
-    assert found == {"desk": 1}
+    wait_until(lambda: requests_by(team.url, "machine") == {"desk": 1})
     assert on_team(team.url, hidden_report).totals.cost_usd == pytest.approx(client.api.cost_usd)
     assert on_team(team.url, hidden_report).sessions.whole == 1

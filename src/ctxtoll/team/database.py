@@ -9,6 +9,7 @@ from typing import Any
 
 from ctxtoll.core.errors import CtxtollError
 from ctxtoll.files.team import require_driver
+from ctxtoll.team.outgoing import label
 
 require_driver()
 
@@ -110,6 +111,6 @@ class Reader:
 
     def execute(self, query: str, parameters: Sequence[object] = ()) -> psycopg.RawCursor[tuple[Any, ...]]:
         numbers = itertools.count(1)
-        return psycopg.RawCursor(self._connection).execute(
-            re.sub(r"\?", lambda _: f"${next(numbers)}", query), parameters
-        )
+        numbered = re.sub(r"\?", lambda _: f"${next(numbers)}", query)
+        as_stored = [label(value) if isinstance(value, str) else value for value in parameters]
+        return psycopg.RawCursor(self._connection).execute(numbered, as_stored)

@@ -57,7 +57,7 @@ def label(text: str) -> str:
     """The text, or a stand-in if PostgreSQL could not store or index it. One odd name must not stop every push."""
     if len(text) <= _MAX_CHARS and text.isprintable():
         return text
-    return f"{printable(text[: _MAX_CHARS - 20])}~{_digest(text)}"
+    return f"{printable(text[: _MAX_CHARS - 20])}~{_digest(ascii(text))}"
 
 
 def _clean(row: Row) -> Row:

@@ -53,7 +53,7 @@ function picture({ watch, guard, today }, setup) {
         ),
         limit("Quota, 5 hours", quota?.five_hour),
         limit("Quota, 7 days", quota?.seven_day),
-        !quota && stat("Quota", "?", "the status line has reported none"),
+        !quota && stat("Quota", "?", prose("only the status line is told: `ctxtoll install`")),
       ),
     ),
     card(
@@ -159,7 +159,7 @@ function budget(use) {
     h(
       ".line",
       h("strong", dollars(use.spent_usd), use.unpriced_requests && "+"),
-      h("span.clip", use.name),
+      h("span", use.name),
       use.state !== "ok" && tag(use.state, level),
     ),
     meter(use.name, use.spent_usd / use.budget_usd, level),

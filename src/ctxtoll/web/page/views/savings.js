@@ -22,7 +22,7 @@ export default async function savings({ setup, ask }) {
   const advice = h(".stack");
   const drawReplay = (replay) => {
     const steps = replay.best.map((step) =>
-      h("li", h("span", step.title), step.catch && h("span.muted", step.catch), command(step.command)),
+      h("li", h("strong", step.title), step.catch && h("span.muted", step.catch), command(step.command)),
     );
     fill(advice, steps.length && card(["Best for you", "the steps, from the replay"], h("ul.advice", steps)));
     return replayed(replay);
