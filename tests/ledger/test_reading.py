@@ -1,8 +1,10 @@
 """Files that grow, shrink, move, vanish or break."""
 
 import codecs
+import json
 import os
 import shutil
+import sys
 
 import pytest
 from hypothesis import given
@@ -109,3 +111,27 @@ def test_changed_format_is_noticed(home, renamed):
     assert use_history(lambda history: history.update.strange_replies) == 0
     session.add(session.line(response(usage={"cache_creation": {}})).replace(renamed, b'"new_name"'))
     assert use_history(lambda history: history.update.strange_replies) == 1
+
+
+def test_every_report_warns_of_a_changed_format(home):
+    session = home.session().add(response())
+    session.add(session.line(response()).replace(b'"usage"', b'"new_name"'))
+    assert "missing from 1 transcript line, so totals are short" in home.run("usage").stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse such names.")
+def test_odd_things_in_the_clients_folder_cost_nothing(home):
+    folder = home.session().add(response()).path.parent
+    (folder / os.fsdecode(b"\xfe.jsonl")).write_text(json.dumps(response()) + "\nbroken\n", encoding="utf-8")
+    os.mkfifo(folder / "pipe.jsonl")
+    (folder / "folder.jsonl").mkdir()
+    (folder / "loop").symlink_to("..")
+    (folder / "dangling.jsonl").symlink_to("gone")
+    assert home.json("usage", "session")["totals"]["requests"] == 2
+
+
+def test_unchanged_file_is_not_opened_again(home, monkeypatch):
+    home.session().add(response())
+    home.totals()
+    monkeypatch.delattr(transcript, "read_new")
+    assert home.totals().requests == 1

@@ -145,3 +145,15 @@ def test_offsets_follow_clock_changes(zone, quarter):
     offsets = Calendar(zone).offsets(first_ms, at_ms)
     offset_ms = next(offset for from_ms, offset in reversed(offsets) if from_ms <= at_ms)
     assert timedelta(milliseconds=offset_ms) == datetime.fromtimestamp(at_ms / 1000, ZoneInfo(zone)).utcoffset()
+
+
+def test_projects_with_one_name_keep_it_when_their_paths_are_cut(home):
+    for user in "ann", "ben":
+        home.session(cwd=f"/home/{user}/{'deep/' * 20}shop").add(response())
+    shown = home.run("usage", "project").stdout
+    assert "shop (/home/ann/" in shown
+    assert "shop (/home/ben/" in shown
+
+
+def test_demo_never_shows_a_real_database(home):
+    assert "not both" in home.run("usage", "--demo", "--database", "postgresql:///none", status=2).stderr

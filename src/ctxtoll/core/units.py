@@ -49,3 +49,13 @@ def printable(text: str) -> str:
 def folder_name(path: str) -> str:
     """The last part of a path from any platform."""
     return path.replace("\\", "/").rstrip("/").rpartition("/")[2] or path
+
+
+def project_names(paths: list[str]) -> dict[str, str]:
+    """Each project by its folder's name. Namesakes get their path after it, where a cut does least harm."""
+    namesakes: dict[str, list[str]] = {}
+    for path in paths:
+        namesakes.setdefault(folder_name(path), []).append(path)
+    return {
+        path: name if len(group) == 1 else f"{name} ({path})" for name, group in namesakes.items() for path in group
+    }

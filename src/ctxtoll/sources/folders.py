@@ -6,6 +6,8 @@ from itertools import takewhile
 
 from msgspec import Struct
 
+from ctxtoll.core.units import printable
+
 MODEL_CALLS = "calls.jsonl.record"
 _WORKTREE_FOLDERS = ("/.claude/worktrees/", "/.worktrees/", "\\.claude\\worktrees\\", "\\.worktrees\\")
 
@@ -67,7 +69,8 @@ def _note(error: OSError, unreadable: list[OSError]) -> None:
 
 def identify(path: str) -> tuple[str, str]:
     """The session and the agent that a transcript's place implies. The main conversation has no agent."""
-    *folders, name = path.removesuffix(".jsonl").split(os.sep)
+    # A file's name need not be valid Unicode, but the ledger's text must.
+    *folders, name = printable(path).removesuffix(".jsonl").split(os.sep)
     agent_id = name.removeprefix("agent-")
     upwards = list(takewhile("projects".__ne__, reversed(folders[-5:])))
     if "subagents" in upwards[:-1]:

@@ -172,7 +172,7 @@ def _event_of(fields: dict[str, Any], record_ms: int) -> Event:
     fresh, output, write, read = map(number, _COUNTS)
     write_1h = number("cache_creation_1h_tokens")
     write = max(write, write_1h + number("cache_creation_5m_tokens"))
-    occasion = f"{at_ms}:{number('event.sequence')}"
+    occasion = f"{at_ms}:{text('event.sequence') or 0}"
     return Event(
         request_id or key_without_request_id(session_id, source, (fresh, output, write, read), occasion),
         bool(request_id),

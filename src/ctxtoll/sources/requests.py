@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from itertools import takewhile
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from ctxtoll.core.events import CostRecord
 from ctxtoll.core.prices import NEVER
@@ -53,6 +54,16 @@ def counts_of(usage: Usage) -> tuple[int, int, int, int, int, int]:
     return fresh, write, write_1h, read, searches, context
 
 
+def _is_strange(usage: Usage | None) -> bool:
+    """Whether it lacks a count that every known client writes: the sign of a changed format."""
+    return (
+        usage is None
+        or usage.input_tokens is UNSET
+        or usage.output_tokens is UNSET
+        or (usage.cache_read_input_tokens is UNSET and usage.cache_creation is not None)
+    )
+
+
 def _totals_of(usage: ModelUsage) -> tuple[int, int, int, int | None, int, int]:
     fresh, output, write = usage.input_tokens or 0, usage.output_tokens or 0, usage.cache_creation_input_tokens or 0
     return fresh, output, write, usage.write_1h, usage.cache_read_input_tokens or 0, usage.web_search_requests or 0
@@ -69,7 +80,6 @@ class Collector:
         self.cost_records: list[CostRecord] = []
         self.began_ms = 0
         self.undated_lines = 0
-        # Replies without the counts that every known client writes: the sign of a changed format.
         self.strange_replies = 0
         self._agent_id = agent_id
 
@@ -147,55 +157,48 @@ class Collector:
 
     def _add_response(self, record: Record, message: Message, place: Record) -> None:
         """`place` says whose response it is: the record itself, or the one that echoes it."""
-        usage = message.usage
         if message.model == SYNTHETIC_MODEL:
             return
-        if (
-            usage is None
-            or usage.input_tokens is UNSET
-            or usage.output_tokens is UNSET
-            or (usage.cache_creation and usage.cache_read_input_tokens is UNSET)
-        ):
-            self.strange_replies += 1
+        usage = message.usage
+        self.strange_replies += _is_strange(usage)
         if usage is None:
             return
-        counts = counts_of(usage)
-        output = usage.output_tokens or 0
-        if not (output or counts[5] or (usage.iterations and any(counts_of(step)[5] for step in usage.iterations))):
+        counts = _, write, write_1h, _, _, context = counts_of(usage)
+        output, steps, at_ms = usage.output_tokens or 0, usage.iterations or (), parse_time_ms(record.timestamp)
+        if not (output or context or any(counts_of(step)[5] for step in steps)):
             # A proxy's placeholder, or a copy whose usage was zeroed. Its id still leads to the real counts.
-            self._open(place, (message.id or "", "", parse_time_ms(record.timestamp), 0, *counts))
+            self._open(place, (message.id or "", "", at_ms, 0, *counts))
             return
-        if not (at_ms := parse_time_ms(record.timestamp)):
+        if not at_ms:
             self.undated_lines += 1
             return
+
         request_id = record.request_id or ""
         key = message.id or request_id or str(at_ms)
-        agent_id = self._agent_of(place)
-        session_id = place.session_id or self.session.id
-        model = message.model or UNKNOWN_MODEL
-        fast = usage.speed == "fast"
+        session_id, agent_id = place.session_id or self.session.id, self._agent_of(place)
+        model, fast = message.model or UNKNOWN_MODEL, usage.speed == "fast"
         # A fork's copied lines name the session that paid for them.
         payer = place.request_session_id or session_id
         lane = Lane(payer, agent_id, place.git_branch or "", model, fast, usage.inference_geo == "us")
-        if not (rows := self.requests.get(lane)):
-            rows = self.requests[lane] = []
-            self._open(place, (key, request_id, at_ms, output, *counts))
-        if rows and (last := rows[-1])[0] == key and last[4:] == counts and last[1] == request_id:
-            # Only the output count grew. The ledger would merge the two as well, but far more slowly.
-            rows[-1] = (key, request_id, min(at_ms, last[2]), max(output, last[3]), *counts)
-        else:
-            rows.append((key, request_id, at_ms, output, *counts))
-        for index, step in enumerate(usage.iterations or ()):
+        self._add_request(lane, (key, request_id, at_ms, output, *counts), place)
+        for index, step in enumerate(steps):
             if step.type == "advisor_message":
-                advisor = Lane(payer, agent_id, lane.branch, step.model or UNKNOWN_MODEL, False, lane.us_only)
-                row = (f"{key}/advisor/{index}", request_id, at_ms, step.output_tokens or 0, *counts_of(step))
-                self.requests.setdefault(advisor, []).append(row)
+                advice = (f"{key}/advisor/{index}", request_id, at_ms, step.output_tokens or 0, *counts_of(step))
+                self._add_request(replace(lane, model=step.model or UNKNOWN_MODEL, fast=False), advice, place)
 
-        if counts[1]:
-            cache_seconds: int | None = 3600 if counts[2] else 300
-        else:
-            cache_seconds = earlier.cache_seconds if (earlier := self.threads.get(agent_id)) else None
+        earlier = self.threads.get(agent_id)
+        cache_seconds = 3600 if write_1h else 300 if write else earlier.cache_seconds if earlier else None
         finished = message.stop_reason in ("end_turn", "stop_sequence", "refusal")
         self.threads[agent_id] = Thread(
-            session_id, agent_id, at_ms, counts[5], False, finished, model, fast, cache_seconds
+            session_id, agent_id, at_ms, context, False, finished, model, fast, cache_seconds
         )
+
+    def _add_request(self, lane: Lane, request: Request, place: Record) -> None:
+        if not (rows := self.requests.get(lane)):
+            self.requests[lane] = [request]
+            self._open(place, request)
+        elif (last := rows[-1])[0] == request[0] and last[1] == request[1] and last[4:] == request[4:]:
+            # Only the output count grew. The ledger would merge the two as well, but far more slowly.
+            rows[-1] = (*last[:2], min(last[2], request[2]), max(last[3], request[3]), *last[4:])
+        else:
+            rows.append(request)

@@ -3,7 +3,7 @@
 from rich.console import RenderableType
 from rich.text import Text
 
-from ctxtoll.core.units import count, dollars, folder_name, printable, tokens
+from ctxtoll.core.units import count, dollars, printable, project_names, tokens
 from ctxtoll.reports.floor import FloorReport, Spread
 from ctxtoll.terminal.console import bar, heading, label, make_console, show, table
 from ctxtoll.terminal.hidden import percent
@@ -18,13 +18,6 @@ def _trend(weeks: list[Spread]) -> list[str]:
         return []
     first, last = (f"{tokens(week.median_tokens)} in the week of {week.key}" for week in (weeks[0], weeks[-1]))
     return [f"Trend: from {first} to {last}."]
-
-
-def _short(key: str, short_names: list[str]) -> str:
-    """A project by its folder's name, or by the end of its path where that is not enough."""
-    if short_names.count(name := folder_name(key)) > 1:
-        return key if len(key) < 26 else f"…{key[-24:]}"
-    return name or "(none)"
 
 
 def show_floor(report: FloorReport) -> None:
@@ -42,7 +35,7 @@ def show_floor(report: FloorReport) -> None:
         ("By week", report.by_week, report.by_week[-_ROWS:]),
     ]
     tallest = max(spread.median_tokens for _, _, shown in sections for spread in [*shown, report.subagents] if spread)
-    short_names = [folder_name(spread.key) for spread in report.by_project[:_ROWS]]
+    names = project_names([spread.key for spread in report.by_project[:_ROWS]])
 
     def line(name: str, spread: Spread, style: str = "") -> list[Text]:
         sizes = map(tokens, (spread.min_tokens, spread.median_tokens, spread.max_tokens))
@@ -55,7 +48,7 @@ def show_floor(report: FloorReport) -> None:
     for name, spreads, shown in (section for section in sections if section[1]):
         detail = f" ({len(shown)} of {len(spreads)})" * (len(shown) < len(spreads))
         lines += [[Text()] * 7, [label(name + detail, "bold"), *[Text()] * 6]]
-        lines += [line(f"  {_short(spread.key, short_names)}", spread) for spread in shown]
+        lines += [line(f"  {names.get(spread.key, spread.key) or '(none)'}", spread) for spread in shown]
 
     share = f", {percent(report.cost_share)} of the spend in transcripts" if report.cost_share else ""
     cost = dollars(report.cost_usd) + "+" * bool(report.cost_usd and report.unpriced_requests)

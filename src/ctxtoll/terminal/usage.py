@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from ctxtoll.core.units import MINUTE_MS, dollars, duration, folder_name, tokens
+from ctxtoll.core.units import MINUTE_MS, dollars, duration, folder_name, project_names, tokens
 from ctxtoll.reports.usage import Figures, Row, Usage
 from ctxtoll.terminal.console import bar, heading, label, make_console, show, table
 
@@ -29,8 +29,8 @@ def _names(report: Usage) -> list[str]:
     if report.kind == "blocks":
         return [row.key[:16].replace("T", " ") + " ●" * bool(row.active) for row in report.rows]
     if report.kind == "project":
-        short = [folder_name(row.key) for row in report.rows]
-        return [name if short.count(name) == 1 else row.key for name, row in zip(short, report.rows, strict=True)]
+        names = project_names([row.key for row in report.rows])
+        return [names[row.key] for row in report.rows]
     return [row.name or row.key for row in report.rows]
 
 

@@ -10,7 +10,9 @@ from ctxtoll.store.spend import TEAM_GROUPINGS
 
 
 @click.command()
-@click.argument("kind", type=click.Choice(KINDS + TEAM_GROUPINGS, case_sensitive=False), default="daily")
+@click.argument(
+    "kind", type=click.Choice(KINDS + TEAM_GROUPINGS, case_sensitive=False), default="daily", metavar="[KIND]"
+)
 @team_options
 @history_options
 @click.option("--breakdown", "-b", is_flag=True, help="Split each row by model.")
@@ -34,7 +36,8 @@ def command(
 ) -> None:
     """Show where the spend went.
 
-    Each response counts once, at list price. Subagents count towards their session.
+    KIND is daily (the default), weekly, monthly, session, project, branch, model or blocks; with --database also
+    member or machine. Each response counts once, at list price. Subagents count towards their session.
 
     \b
     Examples:
