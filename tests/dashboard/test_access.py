@@ -1,8 +1,10 @@
+import asyncio
 import json
 import stat
 import subprocess
 import sys
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection
 from urllib.parse import quote
@@ -11,7 +13,8 @@ import psutil
 import pytest
 
 from ctxtoll.install.launch import hook_argv
-from ctxtoll.web.source import ACTIONS, VIEWS
+from ctxtoll.web import pool
+from ctxtoll.web.source import ACTIONS, VIEWS, Job, Source
 from tests.support.browser import Served, dashboard
 from tests.support.client_sessions import wait_until
 from tests.support.home import prompt, response
@@ -168,3 +171,15 @@ def test_the_demo_reads_and_leaves_nothing_and_takes_no_telemetry(home, session)
         assert served.request("/v1/logs", "POST", as_json(event("compact")))[0] == 405
     assert not home.own.exists()
     assert not list((home.path / "tmp").iterdir())
+
+
+def test_an_idle_worker_ends(monkeypatch):
+    async def ask_once():
+        idle_pool = pool.Pool()
+        assert (await idle_pool.run(Job(Source(), "setup", {}), lambda: asyncio.sleep(0, False)))[0] == 200
+        (worker,) = idle_pool._idle
+        await asyncio.to_thread(wait_until, lambda: worker.poll() == 0)
+
+    monkeypatch.setattr(pool, "_IDLE_SECONDS", 0)
+    with ThreadPoolExecutor() as threads:  # Playwright may hold this thread's event loop.
+        threads.submit(asyncio.run, ask_once()).result()

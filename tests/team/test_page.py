@@ -28,7 +28,8 @@ def test_members_known_only_from_telemetry_are_all_listed_and_a_click_narrows_to
         for number, name in enumerate(names):
             batch = as_json(*(event("sdk") for _ in range(9 - number)))
             assert served.request("/v1/logs", "POST", batch, **{"ctxtoll-member": name})[0] == 200
-        page = visit(served)
+        page = visit(served, viewport={"width": 360, "height": 740})
+        assert page.evaluate("() => document.documentElement.scrollWidth") <= 360
         assert page.locator("tbody a").all_inner_texts() == names
         assert "Telemetry counts as hidden spend" in page.inner_text("aside")
         page.get_by_role("link", name=names[-1]).click()

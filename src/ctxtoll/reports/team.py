@@ -34,7 +34,7 @@ def team_notes(history: History, query: Query) -> list[str]:
     if not history_span(history.ledger):
         is_heard = history_span(history.ledger, "event_quarters")
         next_step = "Telemetry counts as hidden spend." if is_heard else "Run `ctxtoll team push URL`."
-        notes.append(f"No session has been pushed yet. {next_step}")
+        notes.append(f"No session that this URL may read has been pushed. {next_step}")
     for grouping, name in ("member", query.member), ("machine", query.machine):
         if name and not history.ledger.execute(_HAS_SENT.format(grouping), [name, name]).fetchone()[0]:
             notes.append(f"Nothing is from the {grouping} {name!r}. `ctxtoll usage {grouping}` has the exact names.")

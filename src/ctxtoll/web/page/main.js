@@ -1,6 +1,6 @@
 // Drawing the view that the address names. A view is `async ({setup, state, ask, signal}) => its elements`.
 
-import { filters, here, link } from "./address.js";
+import { here, link } from "./address.js";
 import { report, takeKey } from "./api.js";
 import { dropUnseenCharts } from "./charts.js";
 import { fill, h } from "./dom.js";
@@ -77,8 +77,7 @@ async function draw() {
     const render = view === "sessions" && state.id ? session : VIEWS[view];
     content = setup.history_starts || view === "now" ? await render({ setup, state, ask, signal }) : nothingYet();
   } catch (error) {
-    const isFiltered = Object.values(filters()).some(Boolean);
-    content = [failure(error, draw), isFiltered && clearing(here().view)];
+    content = [failure(error, draw), clearing(here().view)];
     if (!signal.aborted) setup = null;
   }
   clearTimeout(waiting);

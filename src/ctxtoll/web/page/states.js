@@ -1,6 +1,6 @@
 // What is shown in place of a report: while it loads, when it is empty, and when it fails.
 
-import { link, UNFILTERED } from "./address.js";
+import { filters, link, UNFILTERED } from "./address.js";
 import { Refusal } from "./api.js";
 import { fill, h } from "./dom.js";
 
@@ -20,7 +20,8 @@ export const unpriced = (models) =>
   models.length > 0 &&
   warning(`No price for ${models.join(", ")}: costs leave that out. Add it under \`[prices]\` in config.toml.`);
 
-export const clearing = (view) => h("a.clearing", { href: link(view, UNFILTERED) }, "Clear the filters");
+export const clearing = (view) =>
+  Object.values(filters()).some(Boolean) && h("a.clearing", { href: link(view, UNFILTERED) }, "Clear the filters");
 
 export const nothingSelected = (view, title = "No requests in this selection") => notice(title, clearing(view));
 

@@ -91,7 +91,7 @@ export default async function why({ setup, state, ask }) {
   return [
     top,
     unpriced(report.unpriced_models),
-    card(null, show()),
+    card(null, show(), footnote("The Floor view counts more: the first prompt, and the floor's part of rebuilds.")),
     columns(
       culprits("Dearest files", files, "No file was read or edited."),
       culprits("Dearest commands", commands, "No command was run."),
