@@ -11,6 +11,7 @@ from ctxtoll.ingest.history import use_history
 from ctxtoll.reports.floor import floor_report
 from ctxtoll.reports.query import Query
 from ctxtoll.reports.usage import usage
+from ctxtoll.store.sessions import transcript_path
 from tests.support.home import prompt, response
 
 START = datetime(2026, 12, 1, 23, tzinfo=UTC)
@@ -120,3 +121,10 @@ def test_client_folder_may_itself_be_called_subagents(home):
     home.claude.rename(home.path / "subagents")
     report = home.json("floor", env={"CLAUDE_CONFIG_DIR": str(home.path / "subagents")})
     assert ([row["session_id"] for row in report["sessions"]], report["subagents"]["sessions"]) == (["s"], 1)
+
+
+def test_fork_that_ends_in_its_parents_lines_is_not_taken_for_the_parents_transcript(home):
+    parent = home.session("parent").add(response(id="m"))
+    home.totals()
+    home.session("fork").add(response(id="m", sessionId="parent"))
+    assert use_history(lambda history: transcript_path(history.ledger, "parent")) == str(parent.path)

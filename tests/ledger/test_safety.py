@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sqlite3
+import subprocess
 import sys
 import time
 from contextlib import closing
@@ -116,3 +117,11 @@ def test_mangled_line_never_costs_its_neighbours(home, data):
     before = home.totals().output_tokens
     session.add(response(), bytes(line) + b"\n", response())
     assert home.totals().output_tokens == before + 200
+
+
+def test_workers_started_as_on_windows_and_macos_agree(home, clean_totals):
+    afresh = (
+        "from ctxtoll.ingest import workers as w; w._CAN_FORK = False; w._cores = lambda: 2; w.BYTES_PER_WORKER = 1"
+    )
+    command = [sys.executable, "-c", f"{afresh}; from ctxtoll.cli import main; main()", "usage", "--json"]
+    assert json.loads(subprocess.check_output(command, env=home.env))["totals"] == clean_totals

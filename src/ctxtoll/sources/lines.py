@@ -20,6 +20,8 @@ Block = bytes | mmap.mmap
 BLOCK_BYTES = 8 << 20
 MAX_LINE_BYTES = 256 << 20
 _LONG_LINE_BYTES = 4096
+# Up to here no shortcut earns its set-up.
+_SMALL_BYTES = 1 << 16
 # Mapping saves a copy, but a mapped file that is cut short kills its reader, and on Windows
 # cannot be cut at all. So a file that the client may be working on is read the plain way.
 _SETTLED_SECONDS = 60
@@ -37,12 +39,11 @@ def blocks(file: BinaryIO, start: int, stop: int) -> Iterator[tuple[Block | None
     Only the last block can end in mid-line, and then the offset stays where that line begins.
     A line longer than MAX_LINE_BYTES gives None for a block.
     """
-    settled = time.time() - os.fstat(file.fileno()).st_mtime > _SETTLED_SECONDS
     size = BLOCK_BYTES
     while start < stop:
         length = min(size, stop - start)
         block: Block
-        if settled and length > 1 << 16 and os.fstat(file.fileno()).st_size >= stop:
+        if length > _SMALL_BYTES and _is_settled(file, stop):
             first = start % mmap.ALLOCATIONGRANULARITY
             block = mmap.mmap(file.fileno(), first + length, access=mmap.ACCESS_READ, offset=start - first)
         else:
@@ -67,6 +68,11 @@ def blocks(file: BinaryIO, start: int, stop: int) -> Iterator[tuple[Block | None
             if end < len(block):
                 yield block, end, len(block), start
             return
+
+
+def _is_settled(file: BinaryIO, size: int) -> bool:
+    status = os.fstat(file.fileno())
+    return status.st_size >= size and time.time() - status.st_mtime > _SETTLED_SECONDS
 
 
 def _next_line(file: BinaryIO, position: int, stop: int) -> int | None:
@@ -115,7 +121,7 @@ class LineDecoder(Generic[T]):
 
     def _runs(self, block: Block, view: memoryview, start: int, end: int) -> Iterator[tuple[int, int]]:
         """The stretches that lie between the lines to pass over."""
-        if self._marker and end - start > 1 << 16:
+        if self._marker and end - start > _SMALL_BYTES:
             from stringzilla import find  # Several times quicker than bytes.find.
 
             # The first record with a working directory says when and where it all began, however long it is.

@@ -25,6 +25,9 @@ MAX_BATCH_BYTES = 20 << 20
 
 _EVENT_NAMES = ("api_request", "claude_code.api_request")
 _COUNTS = ("input_tokens", "output_tokens", "cache_creation_tokens", "cache_read_tokens")
+_NAMES = ("event.name", "request_id", "session.id", "query_source", "model", "speed", "service.version", "app.version")
+_TIMES = ("event.timestamp", "event.sequence")
+_WANTED = frozenset([*_NAMES, *_TIMES, *_COUNTS, "cache_creation_5m_tokens", "cache_creation_1h_tokens"])
 _MAX_NAME_CHARS = 200
 
 
@@ -152,7 +155,7 @@ def _fields_of(holder: Any) -> dict[str, Any]:
     return {
         attribute.key: value.string_value or value.int_value or value.double_value
         for attribute in holder.attributes or ()
-        if (value := attribute.value)
+        if attribute.key in _WANTED and (value := attribute.value)
     }
 
 

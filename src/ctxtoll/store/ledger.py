@@ -59,7 +59,7 @@ def use_ledger(work: Callable[[Ledger], T], notify: Callable[[str], None]) -> T:
                     )
         return _run(path, work)
     except sqlite3.OperationalError as error:
-        hint = "Nothing recorded is lost. Check free space and permissions there, or set CTXTOLL_HOME."
+        hint = "Nothing is lost. Check free space, and that you may write to that folder and all its files."
         raise CtxtollError(f"Cannot use the ledger {path}: {error}.", hint) from error
 
 

@@ -20,7 +20,7 @@ _SAVE_SESSION = """
         project = CASE WHEN ?9 THEN coalesce(?2, project) ELSE coalesce(project, ?2) END,
         title = coalesce(?3, title), custom_title = coalesce(?4, custom_title),
         entrypoint = coalesce(?5, entrypoint), version = coalesce(?6, version),
-        last_ms = max(last_ms, ?7), path = coalesce(?8, path)
+        last_ms = max(last_ms, ?7), path = CASE WHEN ?10 THEN coalesce(?8, path) ELSE coalesce(path, ?8) END
 """
 # Within one file the later line wins, even if the file was cut back. Between files the later time does.
 _SAVE_THREAD = """
@@ -136,35 +136,52 @@ class Writer:
 
     def add(self, reading: Reading) -> None:
         self._begin()
-        execute, session = self._ledger.execute, reading.session
-        path = os.fsencode(reading.cursor.path)
+        execute, path = self._ledger.execute, os.fsencode(reading.cursor.path)
         execute("INSERT OR REPLACE INTO cursors VALUES (?, ?, ?, ?, ?, ?, ?)", (path, *astuple(reading.cursor)[1:]))
-        # A session belongs to the folder in which it began, wherever it or its subagents went later.
-        sets_project = reading.is_main and reading.from_start
-        execute(_SAVE_SESSION, (*astuple(session), path if reading.is_main else None, sets_project))
-        self._changed_sessions.add(session.id)
-        if reading.is_main and reading.began_ms and not reading.from_start:
-            execute(_RESUME, (reading.began_ms, session.id))
-        for record in reading.cost_records:
-            execute(_SAVE_COST_RECORD, (*astuple(record)[:4], json.encode(record.models).decode(), reading.from_start))
+        self._add_session(reading, path)
+        self._add_cost_records(reading)  # Before the threads, which date a total by the response before it.
         if reading.events:
             add_events(self._ledger, reading.events)
         for thread in reading.threads:
             execute(_SAVE_THREAD, (*astuple(thread), path))
         for lane, requests in reading.requests.items():
-            if lane.session_id != session.id:
-                execute(
-                    "INSERT OR IGNORE INTO sessions (id, project) VALUES (?, ?)", (lane.session_id, session.project)
-                )
-                self._changed_sessions.add(lane.session_id)
-                if reading.is_main and lane.session_id != reading.file_session_id:
-                    execute(_SAVE_FORK, (session.id, lane.session_id, requests[-1][2]))
+            if lane.session_id != reading.session.id:
+                self._add_payer(lane.session_id, requests[-1][2], reading)
             self._add_requests(lane, requests, reading)
+        self._add_openings(reading)
+
+    def _add_session(self, reading: Reading, path: bytes) -> None:
+        session = reading.session
+        # A session belongs to the folder in which it began, wherever it or its subagents went later.
+        sets_project = reading.is_main and reading.from_start
+        # An old client's fork can end in lines that name its parent, whose transcript it is not.
+        sets_path = session.id == reading.file_session_id
+        own_path = path if reading.is_main else None
+        self._ledger.execute(_SAVE_SESSION, (*astuple(session), own_path, sets_project, sets_path))
+        self._changed_sessions.add(session.id)
+
+    def _add_cost_records(self, reading: Reading) -> None:
+        if reading.is_main and reading.began_ms and not reading.from_start:
+            self._ledger.execute(_RESUME, (reading.began_ms, reading.session.id))
+        for record in reading.cost_records:
+            models = json.encode(record.models).decode()
+            self._ledger.execute(_SAVE_COST_RECORD, (*astuple(record)[:4], models, reading.from_start))
+
+    def _add_payer(self, payer_id: str, last_ms: int, reading: Reading) -> None:
+        """Another session, whose responses this file has copies of."""
+        session = reading.session
+        self._ledger.execute("INSERT OR IGNORE INTO sessions (id, project) VALUES (?, ?)", (payer_id, session.project))
+        self._changed_sessions.add(payer_id)
+        if reading.is_main and payer_id != reading.file_session_id:
+            self._ledger.execute(_SAVE_FORK, (session.id, payer_id, last_ms))
+
+    def _add_openings(self, reading: Reading) -> None:
+        own_id = reading.session.id
         for opening in reading.openings:
             first = opening.first
             facts = first[2], first[0], opening.version, opening.entrypoint, _relay_key(first)
-            for session_id in {session.id, session.id if opening.agent_id else reading.file_session_id}:
-                execute(_SAVE_OPENING, (session_id, opening.agent_id, *facts))
+            for session_id in {own_id, own_id if opening.agent_id else reading.file_session_id}:
+                self._ledger.execute(_SAVE_OPENING, (session_id, opening.agent_id, *facts))
 
     def _add_requests(self, lane: Lane, requests: list[Request], reading: Reading) -> None:
         # Of two conversations that hold one response, the smaller claim is taken for the original: the main
