@@ -52,7 +52,7 @@ _FIND = """
     SELECT session_id, agent_id, branch, model, fast, us_only, claim, requests.*
     FROM requests JOIN lanes ON id = lane WHERE key = ?
 """
-_IN_LANE = "SELECT * FROM requests WHERE lane = ? AND at_ms BETWEEN ? AND ?"
+_IN_LANE = "SELECT * FROM requests WHERE lane = ? AND at_ms >= ? LIMIT ?"
 _RESUME = f"UPDATE cost_records SET resumed_ms = ? WHERE session_id = ? AND resumed_ms = {NEVER}"
 _UNSETTLE = f"INSERT OR IGNORE INTO unsettled VALUES ('{HIDDEN}', ?1), ('{FLOOR}', ?1)"
 _ROLL_UP = f"""
@@ -195,7 +195,8 @@ class Writer:
         insert = "INSERT OR IGNORE INTO requests VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         rows = [(lane_id, *request) for request in requests]
         if self._ledger.executemany(insert, rows).rowcount < len(rows):
-            stored = set(self._ledger.execute(_IN_LANE, (lane_id, first_ms, max([row[3] for row in rows]))))
+            # Most went in as they are, and one query shows which. Merging any others of them too is harmless.
+            stored = set(self._ledger.execute(_IN_LANE, (lane_id, first_ms, 2 * len(rows))))
             for row in rows:
                 if row not in stored:
                     self._merge(_Copy(lane, claim, row))
