@@ -1,3 +1,4 @@
+import compileall
 import os
 import tempfile
 import time
@@ -13,6 +14,11 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart():
+    """Some tests fill the disk, and a Python that compiled a module just then would leave it cut short for the rest."""
+    compileall.compile_dir(Path(__file__).parent.parent / "src", quiet=1)
 
 
 @pytest.fixture(autouse=True)

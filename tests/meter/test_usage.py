@@ -157,3 +157,10 @@ def test_projects_with_one_name_keep_it_when_their_paths_are_cut(home):
 
 def test_demo_never_shows_a_real_database(home):
     assert "not both" in home.run("usage", "--demo", "--database", "postgresql:///none", status=2).stderr
+
+
+@pytest.mark.parametrize("words", ["", "usage", "usage daily", "team", "serve"])
+def test_misplaced_url_is_refused_without_its_password(home, words):
+    stderr = home.run(*words.split(), "postgresql://ann:SECRET@127.0.0.1/team", status=2).stderr
+    assert "127.0.0.1" in stderr
+    assert "SECRET" not in stderr

@@ -1,6 +1,7 @@
 """`ctxtoll` itself: the overview, and the door to the other commands."""
 
 import os
+import re
 from importlib import import_module
 
 import click
@@ -28,6 +29,14 @@ class Commands(click.Group):
         command: click.Command = import_module(f"ctxtoll.cli.commands.{module}").command
         command.name = cmd_name
         return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except click.UsageError as error:
+            # It quotes a misplaced argument, which may be a database's URL with its password.
+            error.message = re.sub(r"(?<=://)\S+(?=@)|(?<=password=)\S+", "***", error.message)
+            raise
 
 
 @click.group(
