@@ -35,7 +35,9 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except click.UsageError as error:
             # It quotes a misplaced argument, which may be a database's URL with its password.
-            error.message = re.sub(r"(?<=://)\S+(?=@)|(?<=password=)\S+", "***", error.message)
+            masked, secrets = re.subn(r"(?<=://)\S+(?=@)|(?<=password=)\S+", "***", error.format_message())
+            if secrets:
+                raise click.UsageError(masked, error.ctx) from None
             raise
 
 
