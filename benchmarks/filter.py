@@ -17,7 +17,7 @@ from tests.filter.samples import FAILING_LOGS, PASSING_LOGS, sample
 SHAPES = {
     "test log": sample("go-test-fail").output,
     "one line": "ab ",
-    "short lines": "ab cd\n\nef gh ij kl mn op\n",
+    "short lines": "ab cd ef\n\ngh ij kl mn op qr st uv\n",
     "errors": "".join(f"a.c:{number}: error: no\n" for number in range(1000)),
     "redraws": "\x1b[32m50%\x1b[0m\r",
     "open escapes": "\x1b[1;\x1b]x",
