@@ -12,7 +12,7 @@ def require_driver() -> None:
     if not find_spec("psycopg"):
         raise CtxtollError(
             "A team database needs psycopg, which is not installed.",
-            "Install ctxtoll with its extra: pip install 'ctxtoll[team]' (pipx and uv tool take the same name).",
+            "Where ctxtoll is installed, run pip install 'ctxtoll[team]'. With pipx, install '.[team]' from a clone.",
         )
 
 
