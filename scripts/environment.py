@@ -26,4 +26,5 @@ def prepare(extra=None):
     install = [BIN / "python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--editable", target]
     if subprocess.call(install, cwd=ROOT, stdout=sys.stderr):
         sys.exit("The install failed; pip's message is above. Fix that and run this again.")
-    receipt.write_text(digest, encoding="ascii")
+    for done in receipt, VENV / "installed-base":  # An extra includes the base.
+        done.write_text(digest, encoding="ascii")
