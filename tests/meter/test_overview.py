@@ -23,7 +23,9 @@ def test_old_history_is_still_explained(home):
 
 def test_demo_fits_a_screen_and_leaves_the_user_alone(home):
     home.session("mine").add(response(at=ago(5)))
-    screen = home.run("--demo").stdout
+    result = home.run("--demo")
+    assert result.stderr == "This is generated data. Your own is left alone.\n"
+    screen = result.stdout
     assert "Checkout" in screen
     assert "mine" not in screen
     assert max(map(cell_len, screen.splitlines())) <= 80

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from ctxtoll.ingest.history import use_history
 from ctxtoll.install.installer import enable
 from ctxtoll.reports.replay.plans import LEVERS
 from tests.support.fake_api import call, thinking
@@ -27,6 +28,7 @@ def test_replay_predicts_autopilot_and_why_stays_exact_on_its_transcript(client)
     enable("autopilot")
     distilled, distilled_usd = read_files(client, 90, 2500)
     assert policies["autopilot"].saving == pytest.approx(1 - distilled_usd / plain_usd, abs=0.03)
+    assert use_history(lambda history: history.update.strange_replies) == 0
     rows = explain(session=distilled)
     assert sum(row.cost_usd for row in rows.values()) == pytest.approx(distilled_usd)
     assert rows["Read inputs"].calls == 90

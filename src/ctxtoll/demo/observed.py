@@ -12,6 +12,8 @@ from ctxtoll.files.journal import record
 
 _RULES = {"pytest -v": "pytest", "npm test": "jest", "make build": "make", "docker compose logs api": "container-logs"}
 _FILTERED_CHARS = 6000
+# The client zeroes these in a message that it writes again.
+_COUNTS = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
 class Observed(Conversation):
@@ -62,7 +64,7 @@ class Observed(Conversation):
                 self._tell(content, len(content))
             elif content[0]["type"] == "text":
                 self._context += len(content[0]["text"]) / CHARS_PER_TOKEN
-                self._add("assistant", message={"role": "assistant", "model": self._model, "content": content})
+                self._add("assistant", message=message | {"usage": dict.fromkeys(_COUNTS, 0)})
         note = filler(self._random, "log", 9000)
         self._tell(note, len(note), isMeta=True)
         sizes = {"tokens_before": tokens_before, "tokens_after": int(self._context)}
