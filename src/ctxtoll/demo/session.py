@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from ctxtoll.core.tokens import TOKENS_PER_SIGNATURE_CHAR
 from ctxtoll.core.window import LARGE_WINDOW, compaction_tokens
 from ctxtoll.demo.text import NOUNS, filler, noise, screenshot
 from ctxtoll.sources.folders import folder_for
@@ -16,7 +17,6 @@ from ctxtoll.sources.folders import folder_for
 Json = dict[str, Any]
 
 CHARS_PER_TOKEN = 2.3
-_TOKENS_PER_SIGNATURE_CHAR = 0.28
 _SCREENSHOT_TOKENS = 1365
 _TOOL_WEIGHTS = {"Read": 30, "Bash": 34, "Edit": 20, "Grep": 9, "Write": 3, "mcp__browser__screenshot": 3, "Agent": 1}
 _COMMANDS = ["pytest -v", "pytest -v", "npm test", "git status", "git diff", "docker compose logs api", "make build"]
@@ -65,7 +65,7 @@ class Conversation:
         if random.random() < 0.4:
             signature = noise(random, int(600 * random.lognormvariate(0, 1)) + 200)
             blocks.insert(0, {"type": "thinking", "thinking": "", "signature": signature})
-            output += len(signature) * _TOKENS_PER_SIGNATURE_CHAR
+            output += len(signature) * TOKENS_PER_SIGNATURE_CHAR
         read = self._cached if self.at_ms < self._cached_until_ms else 0
         write = int(self._context) - read - 3
         lifetime, seconds = ("5m", 300) if self._agent_id else ("1h", 3600)

@@ -9,8 +9,9 @@ from typing import Any
 from ctxtoll.distill import rules
 from ctxtoll.distill.report import Removal, Rules
 from ctxtoll.sources.chain import Round
-from ctxtoll.sources.content import THINKING, attached_file, is_text, replace_media, sent_with, text_block, text_of
+from ctxtoll.sources.content import attached_file, is_text, replace_media, sent_with, text_block, text_of
 from ctxtoll.sources.rows import Json, Row, part
+from ctxtoll.sources.running import THINKING
 from ctxtoll.sources.upkeep import note_row, strip_copies
 
 

@@ -12,10 +12,11 @@ from ctxtoll.core.tokens import document_tokens, image_tokens, text_tokens, thin
 from ctxtoll.distill import rules
 from ctxtoll.distill.report import Payoff, Share
 from ctxtoll.sources.chain import BOUNDARY
-from ctxtoll.sources.content import THINKING, is_text, media_of, sent_with
+from ctxtoll.sources.content import is_text, media_of, sent_with
 from ctxtoll.sources.records import SYNTHETIC_MODEL, Usage
 from ctxtoll.sources.requests import counts_of, parse_time_ms
 from ctxtoll.sources.rows import Json, Row
+from ctxtoll.sources.running import THINKING
 from ctxtoll.sources.upkeep import TYPED_MID_TURN
 
 TALK, THOUGHT, IMAGES, NOTES, REMINDERS = "conversation", "thinking", "images", "folded calls", "reminders"

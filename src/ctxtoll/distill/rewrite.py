@@ -7,8 +7,9 @@ from ctxtoll.distill.editor import Editor
 from ctxtoll.distill.meter import Meter
 from ctxtoll.distill.report import Removal, Rules
 from ctxtoll.sources.chain import Chain, Round, parents_first
-from ctxtoll.sources.content import THINKING, text_block, text_of
+from ctxtoll.sources.content import text_block, text_of
 from ctxtoll.sources.rows import Row, RowReader, line_of, seal
+from ctxtoll.sources.running import THINKING
 from ctxtoll.sources.side_files import move_output_paths
 from ctxtoll.sources.upkeep import NUDGES, TYPED_MID_TURN, adopt, drop_stale_state, is_typed, strip_unsent, title_of
 

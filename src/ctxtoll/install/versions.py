@@ -1,9 +1,10 @@
 """What each version of the client can do for ctxtoll. Each was found by running it, and the one before it."""
 
+from ctxtoll.install.autopilot_health import PROVEN_VERSION
 from ctxtoll.install.client import UPGRADE, Version, dotted
 from ctxtoll.install.feature import Check, Feature, Wiring
 
-TESTED = (2, 1, 358)
+TESTED = tuple(map(int, PROVEN_VERSION.split(".")))
 # Before this the client ignores a hook's `args`, and would hand its command to a shell without them.
 HOOKS = (2, 1, 139)
 MODS = (2, 1, 286)

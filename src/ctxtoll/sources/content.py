@@ -5,8 +5,6 @@ from typing import Any
 
 from ctxtoll.sources.rows import Json, Row, part
 
-THINKING = ("thinking", "redacted_thinking")
-
 
 def text_block(text: str) -> Json:
     return {"type": "text", "text": text}
